@@ -43,6 +43,7 @@ type endpoint struct {
 	requestLogs   sync.Map // from requestLogKey to *requestLog
 	bodyUsage     bodybudget.EndpointUsage
 	knownNetworks *knownNetworks
+	quarantine    *quarantineShare
 	refusals      *sync.Map // from route.StorageFault to lastRefusal
 }
 
@@ -64,7 +65,7 @@ func newEndpoint(compiled route.Endpoint, providers http.RoundTripper) *endpoint
 		e.loadErr = cmp.Or(e.loadCredentials(providers), e.loadRules(), e.loadForwarding(), e.loadURL())
 	}
 	e.limiter, e.tokenLimiter = e.RateLimit.Limiter(), rate.NewLimiter(1, 5)
-	e.knownNetworks, e.refusals = new(knownNetworks), new(sync.Map)
+	e.knownNetworks, e.quarantine, e.refusals = newKnownNetworks(), new(quarantineShare), new(sync.Map)
 	return e
 }
 

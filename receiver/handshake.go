@@ -56,7 +56,7 @@ func (req *requestState) customHandshake(unsigned bool) *provider.Response {
 // handleHandshake does the work that some handshakes need in addition to their response. It either visits a confirmation
 // URL, or passes a token on to the controller.
 func (req *requestState) handleHandshake() *Outcome {
-	req.setDeadline(req.started)
+	req.setDeadline()
 	switch e := req.endpoint; {
 	case req.response == nil:
 	case req.response.ConfirmURL != "":

@@ -4,48 +4,23 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/provider"
-	"github.com/hookjet/hookjet/internal/route"
 	"github.com/hookjet/hookjet/internal/store/ledger"
 )
 
 // Event is one webhook event, with the attributes that its provider gave it.
 type Event = provider.Event
 
-// Counts says how many events were stored, and how many were duplicates.
-type Counts struct {
+// counts says how many events were stored, and how many were duplicates.
+type counts struct {
 	Stored, Duplicates int
 	// Unchecked means that an event was stored while the ledger was behind the stream. That event may be stored twice.
 	Unchecked bool
-}
-
-// Ingest deduplicates and publishes events that the caller has verified. It runs the same code as the HTTP handler, so an
-// event is stored once whichever way it arrives. It does not apply the endpoint's rules or its rate limit.
-//
-// Ingest retries until the deadline of ctx. If ctx has no deadline, Ingest retries for as long as the HTTP handler would.
-//
-// After an error, the counts cover the events that were handled. The caller can safely repeat the call with each event that has an
-// id. The caller must not change the events' payloads after an error, because a publish that has timed out may still read them.
-func (r *Receiver) Ingest(ctx context.Context, endpoint route.Key, events []Event) (Counts, error) {
-	e := r.endpoints()[endpoint]
-	if e == nil {
-		return Counts{}, fmt.Errorf("the receiver has no route for the endpoint %s", endpoint)
-	}
-	if outcome := e.checkReady(); outcome != nil {
-		return Counts{}, errors.New(outcome.explain(nil))
-	}
-	in := &ingestion{ctx: ctx, receiver: r, endpoint: e, events: events, receivedAt: r.options.Clock(), dedupeTTL: e.DedupeTTL}
-	in.setDeadline(time.Now())
-	if outcome := in.ingest(); outcome != nil {
-		return in.counts, fmt.Errorf("%s: %w", outcome.explain(nil), in.problem)
-	}
-	return in.counts, nil
 }
 
 // ingestion is the state of storing some events of one endpoint. It does not depend on an HTTP request.
@@ -63,9 +38,14 @@ type ingestion struct {
 	traceParent string
 	header      http.Header // the source of the forwarded headers
 	nonce       string      // an event that has no id gets an id that is derived from nonce
+	// recovered is empty unless the events come from a kept request.
+	recovered wire.RecoverySource
+
+	// onFailure, if set, is told about each attempt that fails.
+	onFailure interface{ spool() }
 
 	batch   publishBatch
-	counts  Counts
+	counts  counts
 	skipped []skippedEvent
 	// timedOut is set when a publish has timed out. That message may still be sent and stored.
 	timedOut bool
@@ -78,7 +58,8 @@ type ingestion struct {
 // ingest stores the events in batches. It returns nil if every event is stored or is a duplicate.
 func (in *ingestion) ingest() *Outcome {
 	for events := range slices.Chunk(in.events, batchSize) {
-		in.fillBatch(events)
+		in.startBatch()
+		in.appendMessages(&in.batch, events)
 		if outcome := in.retry(in.storeBatch); outcome != nil {
 			return outcome
 		}
@@ -129,7 +110,8 @@ func (in *ingestion) storeBatch() error {
 // lookUpBatch asks the ledger which messages of the batch are duplicates.
 //
 // If the ledger is behind the stream, lookUpBatch waits until a quarter of the provider's timeout is left. After that, lookUpBatch
-// lets the messages be published unchecked, because storing an event twice is better than losing it.
+// lets the messages be published unchecked, because storing an event twice is better than losing it. A kept request can wait, so
+// its messages are never published unchecked.
 func (in *ingestion) lookUpBatch() (unchecked bool, err error) {
 	waitUntil := in.deadline.Add(-in.endpoint.provider.Deadline / 4)
 	lookupDeadline := waitUntil
@@ -137,7 +119,7 @@ func (in *ingestion) lookUpBatch() (unchecked bool, err error) {
 		lookupDeadline = now.Add(in.deadline.Sub(now) / 2)
 	}
 	err = in.endpoint.ledger.LookUp(in.batch.lookups, in.dedupeTTL, lookupDeadline)
-	if errors.Is(err, ledger.ErrBehind) && (!in.batch.hasIDs || !time.Now().Before(waitUntil)) {
+	if errors.Is(err, ledger.ErrBehind) && in.recovered == "" && (!in.batch.hasIDs || !time.Now().Before(waitUntil)) {
 		return in.batch.hasIDs, nil
 	}
 	return false, err
@@ -145,7 +127,7 @@ func (in *ingestion) lookUpBatch() (unchecked bool, err error) {
 
 // markDone counts a message as stored or as a duplicate.
 func (in *ingestion) markDone(m *message, isDuplicate, unchecked bool) {
-	m.done = true
+	m.done, m.isDuplicate = true, isDuplicate
 	if isDuplicate {
 		in.counts.Duplicates++
 		in.skipped = append(in.skipped, skippedEvent{

@@ -1,6 +1,10 @@
 package receiver
 
-import "time"
+import (
+	"time"
+
+	"golang.org/x/time/rate"
+)
 
 // Limits on a request.
 const (
@@ -52,4 +56,47 @@ const (
 	minStoreTimeout = time.Second
 	firstRetryPause = 2 * time.Millisecond
 	maxRetryPause   = 100 * time.Millisecond
+)
+
+// quarantineLimits limit what one class of senders writes to the quarantine.
+type quarantineLimits struct {
+	// The rate applies to each endpoint. The burst lets a provider send a backlog at full speed.
+	bytesPerSecond rate.Limit
+	burstBytes     int
+	// memory limits the total size of the requests that a receiver is writing. A larger request is not kept.
+	memory int64
+}
+
+// The limits for strangers apply to each of their groups.
+var (
+	knownSenderLimits = quarantineLimits{bytesPerSecond: 64 << 20, burstBytes: 1 << 30, memory: 32 << 20}
+	strangerLimits    = quarantineLimits{bytesPerSecond: 2 << 20, burstBytes: 128 << 20, memory: 4 << 20}
+)
+
+// Limits on writing to the quarantine.
+const (
+	// A smaller request counts as minRatedSize against the rate, because each write has a fixed cost.
+	minRatedSize = 4 << 10
+	// quarantineOverhead estimates the bytes that the quarantine adds to a request.
+	quarantineOverhead = 1 << 10
+	// quarantineTimeout limits each wait of a request that is being quarantined.
+	quarantineTimeout = time.Second
+	// A receiver reads a share's usage again after usageMaxAge, and after it has added the share's size divided by usageSteps.
+	usageMaxAge, usageSteps = time.Second, 64
+	// networkRecordInterval is how often a receiver records a known network. A record lasts for at least 72 hours.
+	networkRecordInterval = 6 * time.Hour
+)
+
+// Limits on recovering kept requests.
+const (
+	// recoveryTimeout is how long NATS is retried for one batch, and recoveryBatchBytes limits the bodies of that batch.
+	recoveryTimeout, recoveryBatchBytes = 10 * time.Second, 4 << 20
+	// recovererLedgerMemory is enough for the last 4 million events of a stream.
+	recovererLedgerMemory = 64 << 20
+	// The pause between two attempts to empty the spool doubles from firstSpoolPause to maxSpoolPause.
+	firstSpoolPause, maxSpoolPause = 100 * time.Millisecond, 2 * time.Second
+	// lastDrainTimeout is how long a stopping receiver tries to empty its spool.
+	lastDrainTimeout = 3 * time.Second
+	// abandonedSpoolAge is how long a spooled request waits for an endpoint that is deleted or cannot store events.
+	abandonedSpoolAge = 72 * time.Hour
 )

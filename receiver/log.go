@@ -67,6 +67,9 @@ func (o *observer) writeLine(level slog.Level, req *requestState, outcome *Outco
 	if req.problem != nil {
 		add("error", req.problem.Error())
 	}
+	keptIn, notKept := req.keeping.describe()
+	add("keptIn", keptIn)
+	add("notKept", notKept)
 	if !req.verified && outcome.Result == ResultRefused {
 		add("unverifiedID", req.claimedEvent().ID)
 	}

@@ -34,20 +34,24 @@ type message struct {
 	// bodyParts has the parts of a large body that are not yet in the body store.
 	bodyParts []*nats.Msg
 	// timedOut is set when an attempt has timed out, and done is set when the message is stored or is a duplicate.
-	timedOut, done bool
+	timedOut, done, isDuplicate bool
 }
 
-// fillBatch replaces the batch with the messages of some events.
-func (in *ingestion) fillBatch(events []Event) {
-	b := &in.batch
+// startBatch empties the batch.
+func (in *ingestion) startBatch() {
 	if in.timedOut { // The publisher may still read the previous messages, so their memory is not reused.
-		*b = publishBatch{}
+		in.batch = publishBatch{}
 	}
-	b.reset()
-	b.messages = slices.Grow(b.messages, len(events))[:len(events)]
+	in.batch.reset()
+}
+
+// appendMessages adds the messages of some events to a batch.
+func (in *ingestion) appendMessages(b *publishBatch, events []Event) {
+	first := len(b.messages)
+	b.messages = slices.Grow(b.messages, len(events))[:first+len(events)]
 	for i := range events {
 		b.hasIDs = b.hasIDs || events[i].ID != "" || events[i].DerivedID != ""
-		b.lookups = append(b.lookups, ledger.Lookup{Fingerprint: in.fillMessage(&b.messages[i], &events[i])})
+		b.lookups = append(b.lookups, ledger.Lookup{Fingerprint: in.fillMessage(&b.messages[first+i], &events[i])})
 	}
 }
 
@@ -80,6 +84,7 @@ func (in *ingestion) fillMessage(m *message, event *Event) ledger.Fingerprint {
 	m.setAttribute(wire.HeaderSequence, event.Sequence)
 	m.set(wire.HeaderProvider, e.Provider)
 	m.set(wire.HeaderReceivedAt, receivedAt)
+	m.set(wire.HeaderRecovered, string(in.recovered))
 	m.set(wire.HeaderTraceParent, in.traceParent)
 	m.set(wire.HeaderMethod, event.Method)
 	m.set(wire.HeaderPackaging, string(event.Packaging))
@@ -119,6 +124,9 @@ func (in *ingestion) stableID(event *Event) string {
 	}
 	return id
 }
+
+// lacksID reports whether an event has no stable id.
+func (in *ingestion) lacksID(event Event) bool { return in.stableID(&event) == "" }
 
 // setAttribute sets a header to text from the sender, which it shortens and percent-encodes.
 func (m *message) setAttribute(name, text string) {

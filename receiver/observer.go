@@ -13,6 +13,7 @@ import (
 type observer struct {
 	log                                                *slog.Logger
 	requests, secretMatches, batchEvents, ruleFailures *prometheus.CounterVec
+	kept, unspooled                                    *prometheus.CounterVec
 	duration                                           *prometheus.HistogramVec
 	evictions                                          prometheus.Counter
 	// These limit the rate of log lines about unverified requests, which anyone can cause, and about accepted requests.
@@ -43,6 +44,9 @@ func newObserver(log *slog.Logger, registry prometheus.Registerer) *observer {
 		secretMatches: byEndpoint("hookjet_secret_matches_total", "Verified requests, by the first secret that matched.", "secret", "key"),
 		batchEvents:   byEndpoint("hookjet_batch_events_total", "Events in requests that had several events, by result.", "result"),
 		ruleFailures:  byEndpoint("hookjet_expression_failures_total", "Events that were kept although an expression failed.", "field"),
+		kept: byEndpoint("hookjet_kept_requests_total",
+			"Requests that were offered to the quarantine or the spool, by result and by class of sender.", "store", "result", "sender"),
+		unspooled: byEndpoint("hookjet_spool_finished_total", "Requests that have left the spool, by result.", "result"),
 		duration: metrics.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "hookjet_request_duration_seconds",
 			Help:    "Time from the headers of a verified request to its response.",
@@ -76,7 +80,7 @@ func (o *observer) counter(namespace, name string, outcome *Outcome) prometheus.
 
 // deleteSeries removes the metrics of a deleted endpoint.
 func (o *observer) deleteSeries(e *endpoint) {
-	for _, series := range []*prometheus.CounterVec{o.requests, o.secretMatches, o.batchEvents, o.ruleFailures} {
+	for _, series := range []*prometheus.CounterVec{o.requests, o.secretMatches, o.batchEvents, o.ruleFailures, o.kept, o.unspooled} {
 		series.DeletePartialMatch(prometheus.Labels{"namespace": e.Namespace, "endpoint": e.Name})
 	}
 	o.duration.DeleteLabelValues(e.Namespace, e.Name)
@@ -111,6 +115,9 @@ func (o *observer) record(req *requestState, outcome *Outcome) {
 	}
 	for _, failure := range req.ruleFailures {
 		o.ruleFailures.WithLabelValues(e.Namespace, e.Name, failure.Field).Add(float64(failure.Events))
+	}
+	if k := req.keeping; k.in != "" {
+		o.kept.WithLabelValues(e.Namespace, e.Name, string(k.in), k.result(), k.sender()).Inc()
 	}
 	o.logOutcome(req, outcome)
 	if e != nil && (outcome != stored || len(req.skipped)+len(req.malformed) > 0) {

@@ -94,6 +94,10 @@ var (
 	keyUnavailable   = refused("key_unavailable", "the provider's key could not be fetched")
 	unconfirmed      = refused("not_confirmed", "the subscription could not be confirmed with the provider")
 	overMaxPayload   = refused("over_max_payload", "the event's headers alone are larger than the NATS server's max_payload")
+
+	// Only a kept request can have these outcomes.
+	tooOld           = rejected(410, "too_old", "the request is too old to be stored safely")
+	ledgerIncomplete = refused("ledger_incomplete", "the ledger is at its memory limit, and cannot tell whether the event is stored")
 )
 
 // summarize returns the outcome of a request whose events have all been handled. The status is 400 only if every event

@@ -75,6 +75,9 @@ func (in *ingestion) retry(attempt func() error) *Outcome {
 		err := attempt()
 		if err != nil {
 			in.receiver.shortage.Report(in.receiver.js.Conn(), err)
+			if in.onFailure != nil {
+				in.onFailure.spool()
+			}
 		}
 		return err
 	})
@@ -103,14 +106,10 @@ func refusalFor(err error) *Outcome {
 	}
 }
 
-// setDeadline sets the time until which NATS is retried. That is the context's deadline if the context has a deadline.
-// Otherwise it is 90% of the provider's timeout after the request has started, which leaves 10% for the network.
-func (in *ingestion) setDeadline(started time.Time) {
-	deadline, isSet := in.ctx.Deadline()
-	if !isSet {
-		deadline = time.Now().Add(max(in.endpoint.provider.Deadline/10*9-time.Since(started), minStoreTimeout))
-	}
-	in.deadline = deadline
+// setDeadline sets the time until which NATS is retried. It is 90% of the provider's timeout after the request has started,
+// which leaves 10% for the network.
+func (req *requestState) setDeadline() {
+	req.deadline = time.Now().Add(max(req.endpoint.provider.Deadline/10*9-time.Since(req.started), minStoreTimeout))
 }
 
 // attemptTimeout returns the timeout for one call to NATS. It has a minimum, so that a request that is making progress

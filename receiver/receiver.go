@@ -2,12 +2,14 @@
 // deduplicates and publishes them, and responds only after NATS has stored them. It is configured with routes, and does
 // not use Kubernetes.
 //
-// Start with ServeHTTP, which lists the steps of a request in order. Ingest stores events that did not come in a request.
+// Start with ServeHTTP, which lists the steps of a request in order. The files keep.go and recover.go give a second
+// chance to the requests whose events were not stored.
 package receiver
 
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -18,13 +20,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/realclientip/realclientip-go"
 	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/internal/route"
+	"github.com/hookjet/hookjet/internal/store/kept"
 	"github.com/hookjet/hookjet/internal/store/ledger"
 	"github.com/hookjet/hookjet/receiver/internal/bodybudget"
 	"github.com/hookjet/hookjet/receiver/internal/publisher"
+	"github.com/hookjet/hookjet/receiver/internal/spool"
 )
 
 // ServeHTTP handles one webhook request.
@@ -35,6 +40,7 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if outcome == handshake {
 		outcome = req.handleHandshake()
 	}
+	req.keep(outcome)
 	req.respond(outcome)
 	r.observer.record(req, outcome)
 	req.endSpan(outcome)
@@ -46,7 +52,6 @@ func (req *requestState) inspect() *Outcome {
 }
 
 // store writes the events of a verified request to NATS. It reports success only after every event is in a stream.
-// The ingest step is the code that Receiver.Ingest runs.
 func (req *requestState) store() *Outcome {
 	if outcome := runSteps(req.endpoint.checkReady, req.limitRate); outcome != nil {
 		return outcome
@@ -78,6 +83,12 @@ type Receiver struct {
 	clientIP  realclientip.Strategy
 	budget    *bodybudget.Budget
 
+	// These limit the memory of the requests that are being written to the quarantine.
+	knownSendersMemory, strangersMemory *semaphore.Weighted
+	// spool is nil if the receiver has no spool. spoolGrew tells drainSpool that a request is waiting.
+	spool     *spool.Spool
+	spoolGrew chan struct{}
+
 	applyMu  sync.Mutex
 	routes   atomic.Pointer[routeTable] // has nil maps until the first call of Apply
 	startup  route.Startup
@@ -91,6 +102,11 @@ type Options struct {
 	// BodyMemory limits the total memory of large request bodies, in bytes. If it is 0, DefaultBodyMemory applies.
 	BodyMemory int64
 	Proxies    Proxies
+	// Sealer seals the requests in the quarantine and in the spool. If it is nil, the receiver keeps no requests.
+	Sealer *kept.Sealer
+	// SpoolDir is the folder of the spool, and SpoolSize is its size limit in bytes. If either is not set, there is no spool.
+	SpoolDir  string
+	SpoolSize int64
 	// Providers is the transport for requests to providers, for example to fetch a key. If it is nil, the default is used.
 	Providers http.RoundTripper
 	// Clock returns the time against which signed timestamps are checked. If it is nil, time.Now is used.
@@ -119,7 +135,17 @@ func New(ctx context.Context, js jetstream.JetStream, options Options) (*Receive
 		ledger:   ledger.New(ctx, js, options.LedgerMemory, options.Log),
 		observer: newObserver(options.Log, options.Metrics),
 		budget:   bodybudget.NewBudget(cmp.Or(options.BodyMemory, DefaultBodyMemory)),
+
+		knownSendersMemory: semaphore.NewWeighted(knownSenderLimits.memory),
+		strangersMemory:    semaphore.NewWeighted(strangerLimits.memory),
+		spoolGrew:          make(chan struct{}, 1),
 	}
 	r.routes.Store(&routeTable{})
+	if options.SpoolDir != "" && options.SpoolSize > 0 && options.Sealer != nil {
+		if r.spool, err = spool.Open(options.SpoolDir, options.SpoolSize); err != nil {
+			return nil, fmt.Errorf("opening the spool: %w", err)
+		}
+		options.Metrics.MustRegister(r.spool)
+	}
 	return r, options.Metrics.Register(r.ledger)
 }

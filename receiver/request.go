@@ -12,7 +12,9 @@ import (
 	"github.com/hookjet/hookjet/internal/expr"
 	"github.com/hookjet/hookjet/internal/provider"
 	"github.com/hookjet/hookjet/internal/provider/signature"
+	"github.com/hookjet/hookjet/internal/store/kept"
 	"github.com/hookjet/hookjet/receiver/internal/bodybudget"
+	"github.com/hookjet/hookjet/receiver/internal/spool"
 )
 
 // requestState is the state of one request. Each step of the request fills in some fields for the later steps.
@@ -43,6 +45,12 @@ type requestState struct {
 	malformed []malformedEvent
 	ignored   int
 
+	// keeping says whether the request went to the quarantine or the spool. spooled is its entry in the spool, or nil.
+	keeping keeping
+	spooled *spool.Entry
+	// original is nil unless the request is a kept request that is being recovered.
+	original *kept.Request
+
 	// response replaces the default response, which is 200 with an empty body.
 	response *provider.Response
 	// span is nil unless tracing is on and the request is verified.
@@ -62,10 +70,10 @@ func newRequestState(r *Receiver, w http.ResponseWriter, request *http.Request, 
 
 // prepareIngestion starts the span and the deadline for NATS, and passes the request's attributes on to its events.
 func (req *requestState) prepareIngestion() {
-	req.endpoint.knownNetworks.add(req.signed.Network)
+	req.rememberNetwork()
 	req.startSpan()
-	req.setDeadline(req.started)
-	req.header, req.traceParent = req.request.Header, req.currentTraceParent()
+	req.setDeadline()
+	req.header, req.traceParent, req.onFailure = req.request.Header, req.currentTraceParent(), req
 }
 
 // release returns the state and its buffers to their pools. It does not reuse them if a publish has timed out,

@@ -63,6 +63,9 @@ func (req *requestState) logUnstored(outcome *Outcome) {
 	add := func(result Result, entry history.Request) {
 		entry.Time, entry.Endpoint, entry.Result, entry.Status = req.started.UTC(), req.endpoint.Name, string(result), outcome.Status
 		entry.ID, entry.Verified, entry.From = wire.Bounded(entry.ID), req.verified, req.sender.String()
+		if entry.Reason != "" {
+			entry.KeptIn, entry.NotKept = req.keeping.describe()
+		}
 		req.requestLogFor(result).Add(entry)
 	}
 	for _, event := range req.skipped {
@@ -84,23 +87,31 @@ func (req *requestState) logUnstored(outcome *Outcome) {
 			}
 		}
 	case mayLog(outcome.Result) && (req.verified || req.receiver.observer.unverifiedEntries.AllowN(req.started, 1)):
-		var claimed Event
-		if len(req.signed.Body) <= maxClaimedBody {
-			claimed = req.claimedEvent()
-		}
-		if len(claimed.ID) > maxClaimedID && !req.verified {
-			claimed.ID = ""
-		}
-		add(outcome.Result, failureEntry(outcome, claimed, req.problem))
+		add(outcome.Result, failureEntry(outcome, req.boundedClaim(), req.problem))
 	}
 }
 
 func failureEntry(outcome *Outcome, event Event, problem error) history.Request {
-	entry := history.Request{ID: event.ID, Reason: outcome.Reason, Detail: fmt.Sprintf("%.300s", outcome.detail(problem))}
-	if event.Type != "" {
-		entry.Type = wire.EventType(event.Type, event.Action)
+	return history.Request{ID: event.ID, Type: typeOf(event), Reason: outcome.Reason, Detail: fmt.Sprintf("%.300s", outcome.detail(problem))}
+}
+
+// typeOf returns the ce-type of an event, or "" if the event has no type.
+func typeOf(event Event) string {
+	if event.Type == "" {
+		return ""
 	}
-	return entry
+	return wire.EventType(event.Type, event.Action)
+}
+
+// boundedClaim is like claimedEvent, but limits the work and the text that an unverified request can cause.
+func (req *requestState) boundedClaim() (claimed Event) {
+	if len(req.signed.Body) <= maxClaimedBody {
+		claimed = req.claimedEvent()
+	}
+	if len(claimed.ID) > maxClaimedID && !req.verified {
+		claimed.ID = ""
+	}
+	return claimed
 }
 
 // claimedEvent returns the first event in the request, whether or not the request is verified.

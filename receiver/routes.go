@@ -16,6 +16,9 @@ type routeTable struct {
 	pathsUnknown bool
 	// unservable counts the routes that this version of hookjet cannot serve, but another version may be able to serve.
 	unservable int
+	// namespaces has the namespaces that share the spool. quarantining counts the endpoints that share each namespace's quarantine.
+	namespaces   map[string]bool
+	quarantining map[string]int
 }
 
 // Apply replaces all routes. Requests that are in progress finish with the old routes.
@@ -23,7 +26,10 @@ func (r *Receiver) Apply(routes []route.Endpoint) {
 	r.applyMu.Lock()
 	defer r.applyMu.Unlock()
 	old, streams := r.endpoints(), map[string]bool{}
-	fresh := &routeTable{byKey: make(map[route.Key]*endpoint, len(routes)), byPath: make(map[string]*endpoint, len(routes))}
+	fresh := &routeTable{
+		byKey: make(map[route.Key]*endpoint, len(routes)), byPath: make(map[string]*endpoint, len(routes)),
+		namespaces: map[string]bool{}, quarantining: map[string]int{},
+	}
 	for _, compiled := range routes {
 		e := old[compiled.Key()]
 		if e == nil || e.revision != compiled.Revision() || e.Unreadable != compiled.Unreadable {
@@ -50,6 +56,10 @@ func (t *routeTable) add(e *endpoint) {
 	if path := strings.TrimSuffix(e.Path, "/"); path != "" && (e.Claimed || t.byPath[path] == nil) {
 		t.byPath[path] = e
 	}
+	t.namespaces[e.Namespace] = true
+	if e.Quarantines() {
+		t.quarantining[e.Namespace]++
+	}
 	t.pathsUnknown = t.pathsUnknown || e.Unreadable.PathUnknown
 	if e.Unreadable.IsPlaceholder() || e.loadErr != nil && e.Claimed && e.Provider != "" {
 		t.unservable++
@@ -63,7 +73,7 @@ func (r *Receiver) load(compiled route.Endpoint, previous *endpoint) *endpoint {
 		r.observer.log.Error("cannot serve a route", "namespace", e.Namespace, "endpoint", e.Name, "error", e.loadErr)
 	}
 	if previous != nil {
-		e.knownNetworks, e.refusals = previous.knownNetworks, previous.refusals
+		e.knownNetworks, e.quarantine, e.refusals = previous.knownNetworks, previous.quarantine, previous.refusals
 		// The fetched keys are kept, so that an edited endpoint works while the provider's hosts are down.
 		if previous.credentials.Remote != nil && previous.Provider == e.Provider && reflect.DeepEqual(previous.Options, e.Options) {
 			e.credentials.Remote = previous.credentials.Remote

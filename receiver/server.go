@@ -27,8 +27,10 @@ type Server struct {
 	draining atomic.Bool
 }
 
-// Serve accepts connections until ctx ends. It returns after every request in progress has got its response.
+// Serve accepts connections until ctx ends. It returns after every request in progress has got its response,
+// and after a last attempt to empty the spool.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	defer s.Receiver.startSpool()()
 	limiter := connlimit.New(connlimit.Config{
 		UnverifiedBytes: maxUnverifiedConnections * connlimit.ConnectionBytes, MaxVerified: maxVerifiedConnections,
 		NetworkOf: networkOf, OnEvict: s.Receiver.observer.evictions.Inc,

@@ -31,6 +31,7 @@ var awsSNS = &Provider{
 	Refine:      refineSNS,
 	Handshake:   respondToSNSConfirmation,
 	DropsOn429:  true,
+	Retries:     RetriesBriefly,
 	Sample:      Sample{Spec: `options: {topicARNs: ["arn:aws:sns:eu-west-1:123456789012:orders"]}`},
 	Behaviour: Behaviour{
 		UniqueWithin:  "`MessageId` is a UUID for each published message.",

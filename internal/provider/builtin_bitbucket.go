@@ -17,6 +17,7 @@ var bitbucket = &Provider{
 	DropsOn429:        true,
 	UnsignedHandshake: respondToBitbucketPing,
 	TypeSeparator:     ":",
+	Retries:           RetriesBriefly,
 	Sample:            Sample{Type: "repo:push", Body: `{"repository":{"full_name":"example/shop"}}`},
 	Behaviour: Behaviour{
 		UniqueWithin:  "Each request has a UUID. We could not confirm whether two webhooks can share a UUID.",

@@ -29,6 +29,7 @@ var discord = &Provider{
 	Refine:      refineDiscordInteraction,
 	Handshake:   respondToDiscordPing,
 	Respond:     respondToDiscordEvent,
+	Retries:     RetriesBriefly,
 	Sample:      Sample{Type: "APPLICATION_AUTHORIZED", Body: `{"type":1,"event":{"type":$type}}`},
 	Behaviour: Behaviour{
 		UniqueWithin:  "An interaction has an `id` that is unique in all of Discord. Webhook events have no id.",

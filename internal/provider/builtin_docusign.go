@@ -20,6 +20,7 @@ var docusign = &Provider{
 	Time:                inBody("generatedDateTime"),
 	Resource:            inBody("data.envelopeId").or(searched("envelopeId")),
 	SignsWithEachSecret: true,
+	Retries:             RetriesBriefly,
 	Sample: Sample{
 		Type: "envelope-completed", Body: `{"event":$type,"generatedDateTime":"2027-01-01T00:00:00Z","data":{"envelopeId":$id}}`,
 	},

@@ -28,6 +28,7 @@ var generic = &Provider{
 	Require:             requireEnvelope,
 	TimeBoundsReplay:    true,
 	SignsWithEachSecret: true,
+	Retries:             RetriesUnknown,
 	Sample: Sample{
 		IDPrefix: "evt_",
 		Type:     "order.created",

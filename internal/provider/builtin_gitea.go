@@ -23,6 +23,7 @@ var gitea = &Provider{
 		new(giteaScheme("X-Gogs-Signature", "")), new(giteaScheme("X-Hub-Signature-256", "sha256=")), new(giteaScheme("X-Forgejo-Signature", "")),
 	},
 	Restore: restoreGiteaAliases,
+	Retries: RetriesBriefly,
 	Sample: Sample{
 		Type: "issues.opened", Body: `{"action":$action,` + githubRepository, BodyOf: byType(githubSamples), Actions: githubActions,
 	},

@@ -27,6 +27,7 @@ var github = &Provider{
 	},
 	OtherSchemes: []*sig.Scheme{new(hexBodyHMACSHA1("X-Hub-Signature", "sha1="))},
 	Headers:      map[string]string{"User-Agent": "GitHub-Hookshot/hookjet"},
+	Retries:      RetriesBriefly,
 	Sample: Sample{
 		Type:    "pull_request.opened",
 		Body:    `{"action":$action,` + githubRepository,

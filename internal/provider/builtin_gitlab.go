@@ -22,6 +22,7 @@ var gitlab = &Provider{
 	ForwardHeaders:      []string{"X-Gitlab-Event", "X-Gitlab-Instance"},
 	SignsWithEachSecret: true,
 	Restore:             restoreGitLabHeaders,
+	Retries:             RetriesBriefly,
 	Sample: Sample{
 		Type:    "merge_request.open",
 		Body:    `{"object_kind":$type,"object_attributes":{"action":$action,"id":1},` + gitlabProject,

@@ -20,6 +20,7 @@ var grafana = &Provider{
 	MaxBodySize: generousBodySize,
 	Type:        inBody("status"),
 	Resource:    inBody("groupKey"),
+	Retries:     RetriesBriefly,
 	Sample:      Sample{Type: "firing", Body: `{"status":$type,"groupKey":"sample","alerts":[]}`},
 	Behaviour: Behaviour{
 		UniqueWithin:  "There is no event id. `groupKey` names a group of alerts.",

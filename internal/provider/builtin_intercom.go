@@ -16,6 +16,7 @@ var intercom = &Provider{
 	Time:              inBody("created_at"),
 	Resource:          inBody("data.item.id"),
 	UnsignedHandshake: respondToIntercomCheck,
+	Retries:           RetriesBriefly,
 	Sample: Sample{
 		IDPrefix: "notif_", Type: "conversation.user.created", Body: `{"type":"notification_event","id":$id,"topic":$type,"created_at":$unix}`,
 	},

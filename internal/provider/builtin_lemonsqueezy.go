@@ -9,6 +9,7 @@ var lemonSqueezy = &Provider{
 	Type:      inBody("meta.event_name"),
 	Resource:  inBody("data.id"),
 	Restore:   func(event *Stored) { setDefault(event.Header, "X-Event-Name", event.Type) },
+	Retries:   RetriesBriefly,
 	Sample: Sample{
 		Type: "order_created",
 		Body: `{"meta":{"event_name":$type},"data":{"id":$id,"attributes":{"updated_at":"2027-01-01T00:00:00Z"}}}`,

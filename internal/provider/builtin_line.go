@@ -15,6 +15,7 @@ var line = &Provider{
 	ID:          inBody("webhookEventId"),
 	Type:        inBody("type"),
 	Time:        inBody("timestamp"),
+	Retries:     RetriesBriefly,
 	Sample:      Sample{Type: "message", Body: `{"destination":"Usample","events":[{"type":$type,"webhookEventId":$id,"timestamp":$millis}]}`},
 	Behaviour: Behaviour{
 		UniqueWithin:  "LINE says that `webhookEventId` identifies one event. It names no limit, such as one channel.",

@@ -28,7 +28,8 @@ var mailgun = &Provider{
 	ExtraFields: inBody("event-data.recipient", "signature.timestamp", "signature.token", "signature.signature").
 		or(inBody("signature.parent-signature")).
 		or(inForm("timestamp", "token", "signature", "parent-signature")),
-	Refine: refineMailgunEvent,
+	Refine:  refineMailgunEvent,
+	Retries: RetriesBriefly,
 	Sample: Sample{
 		Type: "delivered", Body: `{"signature":{},"event-data":{"id":$id,"event":$type,"timestamp":$unix,"recipient":"user@example.com"}}`,
 		BodyOf: byType(map[string]string{"inbound": "sender=user%40example.com&recipient=shop%40example.com&subject=A+sample"}),

@@ -29,6 +29,7 @@ var okta = &Provider{
 	Time:              inBody("published"),
 	UnsignedHandshake: respondToOktaChallenge,
 	DropsOn429:        true,
+	Retries:           RetriesBriefly,
 	Sample:            Sample{Type: "user.session.start", Body: `{"data":{"events":[{"uuid":$id,"published":$rfc3339,"eventType":$type}]}}`},
 	Behaviour: Behaviour{
 		UniqueWithin:  "Each event has its own `uuid`, which Okta recommends for finding duplicates. The outer `eventId` names the request.",

@@ -24,6 +24,7 @@ var sentry = &Provider{
 	UnsignedHandshake: respondToSentrySelectOptions,
 	Handshake:         respondToSentrySettings,
 	Restore:           restoreSentryHeaders,
+	Retries:           RetriesBriefly,
 	Sample: Sample{
 		Type: "issue.created", Actions: map[string]string{"issue": "created", "error": "created", "event_alert": "triggered"},
 		Body: `{"action":$action,"installation":{"uuid":"sample"},"data":{$type:{"id":"1"}}}`,

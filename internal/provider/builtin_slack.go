@@ -28,6 +28,7 @@ var slack = &Provider{
 	UnsignedHandshake: respondToSlackCertificateCheck,
 	Handshake:         respondToSlackChallenge,
 	Restore:           restoreSlackForm,
+	Retries:           RetriesBriefly,
 	Sample: Sample{
 		IDPrefix: "Ev", Type: "app_mention", BodyOf: slackSample,
 		Body: `{"type":"event_callback","team_id":"TSAMPLE","event_id":$id,"event_time":$unix,"event":{"type":$type}}`,

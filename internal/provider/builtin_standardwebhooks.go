@@ -12,6 +12,7 @@ var standardWebhooks = &Provider{
 	Type:                inBody("type"),
 	Time:                inBody("timestamp"),
 	SignsWithEachSecret: true,
+	Retries:             RetriesUnknown,
 	Sample: Sample{
 		IDPrefix: "msg_",
 		Type:     "contact.created",

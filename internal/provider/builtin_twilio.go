@@ -42,6 +42,7 @@ var twilio = &Provider{
 	ExtraFields:    inBody("specversion", "id", "type", "time", "source"),
 	Refine:         refineTwilioCloudEvent,
 	ForwardHeaders: []string{twilioSettings},
+	Retries:        RetriesBriefly,
 	Sample: Sample{
 		Type: "delivered", Body: "MessageSid=SMsample&MessageStatus=$type", BodyOf: twilioSample,
 	},

@@ -25,6 +25,7 @@ var twitch = &Provider{
 	Refine:    refineTwitchRevocation,
 	Handshake: respondToTwitchChallenge,
 	Restore:   restoreTwitchHeaders,
+	Retries:   RetriesBriefly,
 	Sample: Sample{
 		Type: "channel.follow", Body: `{"subscription":{"type":$type},"event":{}}`,
 		BodyOf: byType(map[string]string{"revocation": `{"subscription":{"type":"channel.follow","status":"authorization_revoked"}}`}),

@@ -19,6 +19,7 @@ var wooCommerce = &Provider{
 	UnsignedHandshake: respondToWooCommercePing,
 	ForwardHeaders:    []string{"X-WC-Webhook-Source", "X-WC-Webhook-ID", "X-WC-Webhook-Delivery-ID"},
 	Restore:           restoreWooCommerceHeaders,
+	Retries:           RetriesBriefly,
 	Sample: Sample{
 		Type: "order.created", Body: `{"id":1001}`, BodyOf: byType(map[string]string{"order": `{"id":1001,"total":"42.00"}`}),
 	},

@@ -27,6 +27,7 @@ var zendesk = &Provider{
 	Refine:         refineZendeskTrigger,
 	ForwardHeaders: []string{"X-Zendesk-Account-Id", "X-Zendesk-Webhook-Id", zendeskInvocation},
 	Restore:        func(event *Stored) { setDefault(event.Header, zendeskInvocation, event.ID) },
+	Retries:        RetriesBriefly,
 	Sample: Sample{
 		Type: "zen:event-type:ticket.created", Body: `{"type":$type,"id":$id,"time":$rfc3339}`,
 		TypePrefix: "zen:event-type:",

@@ -42,7 +42,8 @@ func custom(c route.Custom) (*Provider, error) {
 	}
 	p := &Provider{
 		Name: CustomName, Secret: "The key that spec.custom describes", Scheme: scheme, Deadline: c.Deadline, FormField: c.FormField,
-		Sample: Sample{IDPrefix: "evt_", Type: "sample", Body: `{"id":$id,"type":$type}`},
+		Retries: RetriesUnknown,
+		Sample:  Sample{IDPrefix: "evt_", Type: "sample", Body: `{"id":$id,"type":$type}`},
 	}
 	if c.Batch != "" {
 		p.Batch = &Batch{Path: c.Batch}

@@ -116,6 +116,8 @@ type Provider struct {
 	Respond func(*Event) *Response
 	// RequiresEmpty401 means that the response to a rejected request must have no body.
 	RequiresEmpty401 bool
+	// Retries says whether the provider sends a refused request again for long enough to outlast an outage.
+	Retries Retries
 	// DropsOn429 means that the provider does not retry after any 4xx status, including 429.
 	DropsOn429 bool
 
@@ -126,6 +128,18 @@ type Provider struct {
 	selector   *content.Selector
 	formFields []string
 }
+
+// Retries says for how long a provider sends a request again after a 503 response.
+type Retries int
+
+// A receiver keeps a refused request in its spool unless the provider retries for hours.
+const (
+	RetriesForHours Retries = iota
+	// RetriesBriefly means that the provider may never retry, or gives up within minutes.
+	RetriesBriefly
+	// RetriesUnknown means that each sender has its own rules.
+	RetriesUnknown
+)
 
 // Behaviour describes how a provider identifies and retries its events. The texts appear in docs/reference/catalogue.md, and
 // each text has one or two sentences.

@@ -78,6 +78,23 @@ type Settings struct {
 	ForwardHeaders []string       `json:"forwardHeaders,omitempty"`
 	AllowedSources []netip.Prefix `json:"sources,omitempty"`
 	RateLimit      RateLimit      `json:"rateLimit,omitzero"`
+
+	Quarantine Quarantine `json:"quarantine,omitzero"`
+}
+
+// DefaultQuarantineAge is how long a request stays in quarantine if the endpoint sets no other time.
+const DefaultQuarantineAge = 72 * time.Hour
+
+// Quarantine has an endpoint's settings for the requests that it cannot verify. The zero value has the defaults.
+type Quarantine struct {
+	Disabled bool          `json:"disabled,omitempty"`
+	MaxAge   time.Duration `json:"maxAge,omitempty"`
+}
+
+// QuarantineAge returns how long a request stays in quarantine. It is never longer than DedupeTTL, because hookjet could not tell
+// whether an older event is already stored.
+func (s Settings) QuarantineAge() time.Duration {
+	return min(cmp.Or(s.Quarantine.MaxAge, DefaultQuarantineAge), s.DedupeTTL)
 }
 
 // URLOf returns the public URL to which the provider sent a request. It takes at most the path and the query from the request.
@@ -102,6 +119,9 @@ type Secret struct {
 
 // Key identifies the endpoint.
 func (e Endpoint) Key() Key { return KeyOf(e.Namespace, e.Name) }
+
+// Quarantines reports whether the endpoint writes to its namespace's quarantine.
+func (e Endpoint) Quarantines() bool { return e.Claimed && e.Provisioned && !e.Quarantine.Disabled }
 
 // URL returns the URL that a user must give to the provider.
 func (e Endpoint) URL() string {

@@ -39,6 +39,20 @@ const HeaderPosition = "hookjet-position"
 // HeaderReplayOf marks a replay. Its value is "dead-letter" or "event".
 const HeaderReplayOf = "hookjet-replay-of"
 
+// HeaderRecovered marks an event that hookjet did not store when the provider sent it, but got back later.
+// Its value is a RecoverySource.
+const HeaderRecovered = "hookjet-recovered"
+
+// RecoverySource says from where an event was recovered.
+type RecoverySource string
+
+// These are the values of HeaderRecovered.
+const (
+	RecoveredFromQuarantine RecoverySource = "quarantine"
+	RecoveredFromSpool      RecoverySource = "spool"
+	RecoveredByBackfill     RecoverySource = "backfill"
+)
+
 // These are the headers of BodyService's replies.
 const (
 	HeaderBodyNext  = "hookjet-next"

@@ -52,6 +52,12 @@ func RequestStream(namespace string) string { return "HOOKJET_REQUESTS_" + names
 // RequestSubject returns the subject prefix of the RequestStream.
 func RequestSubject(namespace string) string { return "hookjet.requests." + namespace }
 
+// QuarantineStream returns the name of the stream that keeps a namespace's requests that could not be verified.
+func QuarantineStream(namespace string) string { return "HOOKJET_QUARANTINE_" + namespace }
+
+// QuarantineSubject returns the subject prefix of the QuarantineStream.
+func QuarantineSubject(namespace string) string { return "hookjet.quarantine." + namespace }
+
 // MembershipSubject is the subject on which the dispatchers announce that they are running.
 const MembershipSubject = "hookjet.dispatchers.v1"
 

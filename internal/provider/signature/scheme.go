@@ -82,6 +82,11 @@ func (s *Scheme) IsIn(header http.Header) bool {
 	return slices.ContainsFunc(s.lines(header), func(line string) bool { return line != "" })
 }
 
+// HasSignature reports whether a request has the header of this scheme, or of a scheme that may be used in its place.
+func (s *Scheme) HasSignature(header http.Header) bool {
+	return s != nil && (s.IsIn(header) || s.Fallback.HasSignature(header) || s.ForOtherKeys.HasSignature(header))
+}
+
 // lines returns the values of the signature headers.
 func (s *Scheme) lines(header http.Header) []string {
 	if !s.Numbered {

@@ -27,6 +27,9 @@ type Request struct {
 	Verified bool `json:"verified"`
 	// From is the sender's address.
 	From string `json:"from"`
+	// KeptIn says where the request is kept, so that its events can still be stored. NotKept says why it could not be kept.
+	KeptIn  string `json:"keptIn,omitempty" jsonschema:"enum=quarantine,enum=spool"`
+	NotKept string `json:"notKept,omitempty"`
 }
 
 // At returns the time of the request, which orders the log.

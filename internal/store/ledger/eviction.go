@@ -47,10 +47,15 @@ func (l *Ledger) keepWithinLimit() {
 		age := cache.ageOfOldestTenth(now)
 		evicted := cache.expire(now, age-1)
 		l.evicted.Add(evicted)
+		largest.evictedThrough.Store(time.Now().Add(-time.Duration(age-1) * time.Minute).Unix())
 		l.log.Error("the ledger is at its memory limit and forgot ids, whose repeats will be stored again",
 			"stream", largest.stream, "ids", evicted, "olderThan", time.Duration(age)*time.Minute)
 	}
 }
+
+// Covers reports whether the ledger still has the ids of all events that were stored since a time. It is false if the ledger
+// has evicted some of them.
+func (l *StreamLedger) Covers(since time.Time) bool { return since.Unix() >= l.evictedThrough.Load() }
 
 // countIDs returns the number of ids in memory, in total and by namespace.
 func countIDs(streams []*StreamLedger) (total int64, byNamespace map[string]int64) {

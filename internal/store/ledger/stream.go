@@ -31,6 +31,8 @@ type StreamLedger struct {
 	firstLoadEnded atomic.Bool
 	// pagesLost is set when a page has disappeared from the bucket.
 	pagesLost atomic.Bool
+	// evictedThrough is the time, in Unix seconds, before which ids may have been evicted to save memory.
+	evictedThrough atomic.Int64
 }
 
 // state is what a StreamLedger knows at one moment. A catch-up reads the stream's new events into the cache, and then replaces the
@@ -100,10 +102,21 @@ func (l *StreamLedger) LookUp(lookups []Lookup, ttl time.Duration, deadline time
 		if caughtUp {
 			return ErrBehind
 		}
-		if err := l.catchUp.start().wait(deadline); err != nil {
-			return fmt.Errorf("%w: %w", ErrBehind, err)
+		if err := l.CatchUp(deadline); err != nil {
+			return err
 		}
 	}
+}
+
+// IsLoaded reports whether a catch-up has succeeded since the ledger was opened.
+func (l *StreamLedger) IsLoaded() bool { return !l.state.Load().completeAt.IsZero() }
+
+// CatchUp reads the stream's new events. After it, a LookUp sees every event that was stored before the call.
+func (l *StreamLedger) CatchUp(deadline time.Time) error {
+	if err := l.catchUp.start().wait(deadline); err != nil {
+		return fmt.Errorf("%w: %w", ErrBehind, err)
+	}
+	return nil
 }
 
 // Attempt reports the PubAcks of one try to publish. It remembers the stream's leader epoch from before the publish. An epoch is a

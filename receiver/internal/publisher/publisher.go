@@ -75,9 +75,11 @@ func New(ctx context.Context, conn *nats.Conn, reserved int) (*Publisher, error)
 		conn: conn, reserved: reserved, inbox: conn.NewInbox() + ".",
 		wake: make(chan struct{}, 1), calls: make(chan struct{}, maxCalls), waiting: map[uint64]*Pending{},
 	}
-	if _, err := conn.Subscribe(p.inbox+"*", p.receive); err != nil {
+	replies, err := conn.Subscribe(p.inbox+"*", p.receive)
+	if err != nil {
 		return nil, err
 	}
+	context.AfterFunc(ctx, func() { _ = replies.Unsubscribe() }) // It fails only if the connection is closed.
 	p.refreshMaxPayload()
 	go p.send(ctx)
 	return p, nil

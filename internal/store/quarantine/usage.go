@@ -1,0 +1,77 @@
+package quarantine
+
+import (
+	"context"
+	"math/bits"
+	"net/netip"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/hookjet/hookjet/consumer/shared/natsio"
+)
+
+// Usage says how much of its namespace's quarantine one endpoint uses.
+type Usage struct {
+	// Requests and Bytes are indexed by Sender.
+	Requests, Bytes [KnownSender + 1]int64
+	networks        map[string]bool
+}
+
+// ReadUsage returns the usage of the endpoints that have any, by name. The endpoint may be "*". The stream must have just been opened.
+func ReadUsage(ctx context.Context, stream jetstream.Stream, namespace, endpoint string) (map[string]Usage, error) {
+	counts, err := natsio.CountsIn(ctx, stream, subjectOf(namespace, "*", endpoint, ">"))
+	byEndpoint := map[string]Usage{}
+	for text, count := range counts {
+		subject := parseSubject(text)
+		usage := byEndpoint[subject.endpoint]
+		if usage.networks == nil {
+			usage.networks = map[string]bool{}
+		}
+		if subject.kind == networkKind {
+			usage.networks[subject.network] = true
+		} else {
+			usage.Requests[subject.sender] += int64(count)
+			usage.Bytes[subject.sender] += int64(count) * subject.size
+		}
+		byEndpoint[subject.endpoint] = usage
+	}
+	return byEndpoint, err
+}
+
+// Knows reports whether a receiver has recorded an authentic request from the network.
+func (u *Usage) Knows(network netip.Prefix) bool { return u.networks[networkToken(network)] }
+
+// Share returns the bytes that each endpoint of a namespace may use. The shares are equal, so a flood at one endpoint costs the
+// other endpoints nothing.
+func Share(stream jetstream.StreamConfig, endpoints int) int64 {
+	return stream.MaxBytes / int64(max(endpoints, 1))
+}
+
+// Room returns the bytes that a sender may still add to an endpoint's share.
+//
+// Known senders may use the whole share. All strangers together may use half of it. One group of strangers may use three quarters of
+// what the other groups have left, so that a flood from one network leaves room for a provider that the endpoint does not know yet.
+func (u *Usage) Room(sender Sender, share int64) int64 {
+	var strangers int64
+	for _, bytes := range u.Bytes[:KnownSender] {
+		strangers += bytes
+	}
+	free := share - strangers - u.Bytes[KnownSender]
+	if sender == KnownSender {
+		return free
+	}
+	own := u.Bytes[sender]
+	return min(free, (share/2-(strangers-own))/4*3-own)
+}
+
+// RecordOverhead is an upper estimate of the bytes that a message takes in addition to its headers and its data.
+const RecordOverhead = 256
+
+// StoredSize returns the bytes that are counted for a message. It rounds up to three significant bits, which keeps the number of
+// subjects small.
+func StoredSize(message *nats.Msg) int64 {
+	size := int64((&nats.Msg{Header: message.Header, Data: message.Data}).Size() + RecordOverhead)
+	step := int64(1) << (bits.Len64(uint64(size)) - 3)
+	return (size + step - 1) / step * step
+}
