@@ -11,14 +11,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	dto "github.com/prometheus/client_model/go"
 	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/hookjet/hookjet/internal/control/holds"
 	"github.com/hookjet/hookjet/internal/kube"
 	"github.com/hookjet/hookjet/internal/management"
 	"github.com/hookjet/hookjet/internal/management/auth"
@@ -38,7 +36,8 @@ type managementAPI struct {
 	namespace string
 }
 
-func addManagementAPI(mgr ctrl.Manager, live client.Client, js jetstream.JetStream, record holds.Store, options Options) error {
+// addManagementAPI gives a server the parts that need the cluster, and serves it.
+func addManagementAPI(mgr ctrl.Manager, live client.Client, api *management.Server, options Options) error {
 	if options.APIListen == "0" {
 		return nil
 	}
@@ -46,10 +45,7 @@ func addManagementAPI(mgr ctrl.Manager, live client.Client, js jetstream.JetStre
 	if err != nil {
 		return fmt.Errorf("--api-listen: %w", err)
 	}
-	api := &management.Server{
-		JS: js, Objects: objectSource{mgr.GetCache(), live}, Holds: record,
-		Authorizer: auth.NewAuthorizer(live), Stats: stats.NewRecorder(), Log: options.Log,
-	}
+	api.Objects, api.Authorizer, api.Stats, api.Log = objectSource{mgr.GetCache(), live}, auth.NewAuthorizer(live), stats.NewRecorder(), options.Log
 	return mgr.Add(&managementAPI{api, listener, mgr.GetCache(), options.Namespace})
 }
 

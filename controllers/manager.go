@@ -31,7 +31,9 @@ import (
 	"github.com/hookjet/hookjet/api/v1alpha1"
 	"github.com/hookjet/hookjet/internal/control/converge"
 	"github.com/hookjet/hookjet/internal/kube"
+	"github.com/hookjet/hookjet/internal/management"
 	"github.com/hookjet/hookjet/internal/process"
+	"github.com/hookjet/hookjet/internal/store/kept"
 )
 
 // Options are the controller's settings.
@@ -89,6 +91,11 @@ func Run(ctx context.Context, config *rest.Config, js jetstream.JetStream, optio
 	if err != nil {
 		return err
 	}
+	sealer := new(kept.Sealer)
+	verifier, err := addVerifier(ctx, manager, js, sealer, options)
+	if err != nil {
+		return err
+	}
 	record := holdStore{live, options.Namespace}
 	conns := []*nats.Conn{js.Conn()}
 	if issuer := options.Connection.Issuer; issuer != nil {
@@ -99,7 +106,7 @@ func Run(ctx context.Context, config *rest.Config, js jetstream.JetStream, optio
 		manager.AddHealthzCheck("connection", func(*http.Request) error { return process.Liveness(conns...)() }),
 		manager.AddReadyzCheck("ping", healthz.Ping),
 		newReconciler(manager, js, record, options).watch(ctx, manager, js.Conn()),
-		addManagementAPI(manager, live, js, record, options),
+		addManagementAPI(manager, live, &management.Server{JS: js, Holds: record, Sealer: sealer, Verifier: verifier}, options),
 	)
 	if err != nil {
 		return err

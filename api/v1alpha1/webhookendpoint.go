@@ -160,6 +160,11 @@ type WebhookEndpointSpec struct {
 	// +optional
 	Dedupe *Dedupe `json:"dedupe,omitempty"`
 
+	// Quarantine configures how hookjet keeps the requests that match no secret, so that their events are stored once
+	// the Secret is corrected. The quarantine is on by default.
+	// +optional
+	Quarantine *Quarantine `json:"quarantine,omitempty"`
+
 	// MaxBodySize is the size limit for a request body, from 1Ki to 25Mi. A request with a larger body gets 413. The
 	// limit also applies to a compressed body after decompression. The default depends on the provider: it is 25Mi for
 	// GitHub, and 1Mi for many others. The catalogue of providers lists each default.

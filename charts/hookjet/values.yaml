@@ -110,6 +110,9 @@ streams:
   maxBytes: 512Mi
   # -- The maximum sum of the size limits of one namespace's named streams.
   quota: 4Gi
+  # -- The size limit of a namespace's quarantine, which its endpoints share equally. With 0Mi, the limit is 256Mi, or half of
+  # `streams.maxBytes` if that is less.
+  quarantineBytes: 0Mi
 
 # -- How long hookjet remembers event ids, from 1m to 960h.
 dedupeTTL: 168h
@@ -131,7 +134,7 @@ egress:
   deniedCIDRs: []
 
 # -- Different settings for individual namespaces, such as `{payments: {maxBytes: 8Gi, maxAge: 720h}}`. Each namespace can
-# override `subjectPrefixes`, and the values `replicas`, `maxAge`, `maxBytes` and `quota` from `streams`.
+# override `subjectPrefixes`, and the values `replicas`, `maxAge`, `maxBytes`, `quota` and `quarantineBytes` from `streams`.
 namespaces: {}
 
 receiver:
@@ -141,6 +144,9 @@ receiver:
   ledgerMemory: 256Mi
   # -- The memory in which each receiver reads request bodies that are larger than 64Ki. The minimum is 64Mi.
   bodyMemory: 112Mi
+  # -- The disk space in which each receiver keeps authentic events while NATS cannot store them. The spool is an `emptyDir`
+  # volume, so it survives a restart of the container, but not the deletion of the pod. With 0Mi, there is no spool.
+  spoolSize: 1Gi
   autoscaling:
     # -- Scale the receivers with a HorizontalPodAutoscaler.
     enabled: false

@@ -551,6 +551,28 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a URL with no user and no fragment, such as https://hooks.example.com
                   rule: self.matches('^https?://[^/?#@ ]+(/[^# ]*)?$') && isURL(self)
+              quarantine:
+                description: |-
+                  Quarantine configures how hookjet keeps the requests that match no secret, so that their events are stored once
+                  the Secret is corrected. The quarantine is on by default.
+                properties:
+                  enabled:
+                    description: |-
+                      Enabled is true by default. If you set it to false, hookjet keeps no such requests, and removes those that it
+                      has kept.
+                    type: boolean
+                  maxAge:
+                    description: |-
+                      MaxAge is how long a request is kept, from 1m to 960h. The default is 72h. A request is never kept for longer
+                      than `dedupe.ttl`, because hookjet could no longer tell whether its event is already stored.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 1m to 960h in units of h, m
+                        or s, such as 72h
+                      rule: self.matches('^([0-9]{1,7}([.][0-9]{1,3})?[hms]){1,3}$')
+                        && duration(self) >= duration('1m') && duration(self) <= duration('960h')
+                type: object
               rateLimit:
                 description: |-
                   RateLimit limits the rate of authentic requests that each receiver pod accepts. Requests over the limit get 429,

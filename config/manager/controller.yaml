@@ -79,6 +79,7 @@ spec:
             - --stream-max-age=168h
             - --stream-max-bytes=512Mi
             - --namespace-quota=4Gi
+            - --quarantine-bytes=0Mi
             - --bundled-nats
             - --self-signed-certificate
           env:

@@ -182,7 +182,7 @@ rules:
   - get
   - update
 ---
-# These pods face the internet, so they may read their compiled routes and nothing else.
+# These pods face the internet, so they may read only the Secrets that the controller writes for them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -214,7 +214,7 @@ rules:
       - hookjet-targets-15
       - hookjet-cluster-addresses
 ---
-# These pods face the internet, so they may read their compiled routes and nothing else.
+# These pods face the internet, so they may read only the Secrets that the controller writes for them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -244,6 +244,7 @@ rules:
       - hookjet-routes-13
       - hookjet-routes-14
       - hookjet-routes-15
+      - hookjet-sealing-key
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

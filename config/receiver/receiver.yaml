@@ -63,6 +63,7 @@ spec:
               app.kubernetes.io/name: hookjet
               app.kubernetes.io/component: receiver
       # A stopping receiver accepts requests for 5 s, until the load balancers have removed it. Its last request can take 35 s.
+      # It then tries for 3 s to empty its spool.
       terminationGracePeriodSeconds: 45
       containers:
         - name: receiver
@@ -81,6 +82,8 @@ spec:
             - --nats-ca=/etc/hookjet/nats-ca/ca.crt
             - --ledger-memory=256Mi
             - --body-memory=112Mi
+            - --spool-dir=/var/spool/hookjet
+            - --spool-size=1Gi
             - --tls-cert=/etc/hookjet/tls/tls.crt
             - --tls-key=/etc/hookjet/tls/tls.key
           env:
@@ -97,10 +100,13 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           volumeMounts:
+            - {name: spool, mountPath: /var/spool/hookjet}
             - {name: nats-auth, mountPath: /etc/hookjet/nats-auth, readOnly: true}
             - {name: nats-ca, mountPath: /etc/hookjet/nats-ca, readOnly: true}
             - {name: tls, mountPath: /etc/hookjet/tls, readOnly: true}
       volumes:
+        # The receiver limits the size itself. With a sizeLimit, the kubelet could evict the pod, which would delete the spool.
+        - {name: spool, emptyDir: {}}
         - name: nats-auth
           secret:
             secretName: "hookjet-nats-receiver"

@@ -48,13 +48,14 @@ func addNATSFlags(flags *pflag.FlagSet, config *natsconn.Config, urlUsage string
 // addServeFlags adds the flags of a receiver. The addresses in config are the defaults.
 func addServeFlags(command *cobra.Command, config *service.Config) {
 	flags := command.Flags()
-	config.LedgerMemory, config.BodyMemory = 256<<20, receiver.DefaultBodyMemory
+	config.LedgerMemory, config.BodyMemory, config.SpoolSize = 256<<20, receiver.DefaultBodyMemory, 1<<30
 	flags.StringVar(&config.Listen, "listen", config.Listen, "`address` for webhooks")
 	flags.StringVar(&config.AdminListen, "admin-listen", config.AdminListen, "`address` for probes and metrics")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "certificate `file`, which is reloaded when it changes")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "private key `file`")
 	flags.Var((*byteSize)(&config.LedgerMemory), "ledger-memory", "memory for the ledger, which takes 16 bytes for each event id")
 	flags.Var((*byteSize)(&config.BodyMemory), "body-memory", "memory for receiving bodies over 64Ki; one body may use half of it")
+	flags.Var((*byteSize)(&config.SpoolSize), "spool-size", "disk space for the events that NATS cannot store at once, or 0 for no spool")
 	command.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	flags.Func("trusted-proxies", "comma-separated `CIDRs` of proxies that may report a sender's address and scheme", func(list string) error {
 		return appendPrefixes(&config.Proxies.Trusted, list)

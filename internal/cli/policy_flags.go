@@ -30,7 +30,9 @@ func addPolicyFlags(flags *pflag.FlagSet, policy *converge.Policy) {
 	flags.DurationVar(&streams.Limits.MaxAge, "stream-max-age", 7*24*time.Hour, "how long events are kept")
 	flags.Var((*byteSize)(&streams.Limits.MaxBytes), "stream-max-bytes", "size limit of each stream, or 0 for no limit")
 	flags.Var((*byteSize)(&streams.NamespaceQuota), "namespace-quota", "total size limit of a namespace's named streams, or 0 for no limit")
-	flags.Var(overrides{policy}, "namespaces", "subjectPrefixes, replicas, maxAge, maxBytes and quota for individual namespaces")
+	flags.Var((*byteSize)(&streams.QuarantineBytes), "quarantine-bytes",
+		"size limit of a namespace's quarantine (default: 256Mi, or half of --stream-max-bytes if that is less)")
+	flags.Var(overrides{policy}, "namespaces", "subjectPrefixes, replicas, maxAge, maxBytes, quota and quarantineBytes for individual namespaces")
 	flags.Func("egress-allow", "comma-separated private `CIDRs` to which HTTP subscriptions may post", func(list string) error {
 		return appendPrefixes(&policy.Endpoints.Egress, list)
 	})
@@ -90,6 +92,7 @@ type override struct {
 	MaxAge          *metav1.Duration   `json:"maxAge"`
 	MaxBytes        *resource.Quantity `json:"maxBytes"`
 	Quota           *resource.Quantity `json:"quota"`
+	QuarantineBytes *resource.Quantity `json:"quarantineBytes"`
 }
 
 func (overrides) String() string { return "" }
@@ -122,6 +125,9 @@ func (o override) apply(policy *provision.Policy) {
 	}
 	if o.Quota != nil {
 		policy.NamespaceQuota = o.Quota.Value()
+	}
+	if o.QuarantineBytes != nil {
+		policy.QuarantineBytes = o.QuarantineBytes.Value()
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hookjet/hookjet/internal/kube"
 	"github.com/hookjet/hookjet/internal/natsconn"
+	"github.com/hookjet/hookjet/internal/store/kept"
 	"github.com/hookjet/hookjet/receiver/service"
 )
 
@@ -16,9 +17,10 @@ func newReceiver() *cobra.Command {
 		Use:   "receiver",
 		Short: "Verify, deduplicate and store webhooks",
 	}
-	config := service.Config{Listen: ":8443", AdminListen: ":8081"}
+	config := service.Config{Listen: ":8443", AdminListen: ":8081", Sealer: new(kept.Sealer)}
 	cluster := addPodFlags(command.Flags())
 	addServeFlags(command, &config)
+	command.Flags().StringVar(&config.SpoolDir, "spool-dir", "", "`directory` of the spool; without it, there is no spool")
 	command.Flags().DurationVar(&config.DrainDelay, "drain-delay", 5*time.Second, "how long to keep accepting requests after SIGTERM")
 
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -39,6 +41,9 @@ func newReceiver() *cobra.Command {
 		// Routes must stay current while the receiver drains.
 		watchCtx, stopWatching := context.WithCancel(context.WithoutCancel(command.Context()))
 		defer stopWatching()
+		if err := kube.WatchSealingKey(watchCtx, pod.kube, pod.namespace, config.Sealer); err != nil {
+			return err
+		}
 		if err := kube.WatchRoutes(watchCtx, pod.kube, pod.namespace, pod.log, service.Receiver.Apply); err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 //   - nats/ is the NATS server's store.
 //   - signing/ has the generated signing secrets.
 //   - webhooks/ has the manifests of the webhooks that were registered through the API.
+//   - kept/ has the sealing key and the spool.
 //   - demo.yaml is the demo's manifest.
 const dataFormat = "1"
 

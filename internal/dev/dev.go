@@ -20,6 +20,7 @@ import (
 	"github.com/hookjet/hookjet/api/v1alpha1"
 	"github.com/hookjet/hookjet/internal/control/converge"
 	"github.com/hookjet/hookjet/internal/control/holds"
+	"github.com/hookjet/hookjet/internal/control/reverify"
 	"github.com/hookjet/hookjet/internal/dispatcher"
 	"github.com/hookjet/hookjet/internal/dispatcher/push"
 	"github.com/hookjet/hookjet/internal/egress"
@@ -80,6 +81,9 @@ func Run(ctx context.Context, options Options) error {
 	if err := cmp.Or(l.load(), watchErr); err != nil {
 		return err
 	}
+	if err := l.keepRequests(); err != nil { // With an external NATS, nothing else needs a data folder.
+		l.Log.Warn("cannot use --data-dir, so no request is kept in the quarantine or the spool", "error", err)
+	}
 	if embedsNATS {
 		server, err := startNATS(options.NATSListen, options.DataDir, options.Log)
 		if err != nil {
@@ -112,14 +116,20 @@ func (l *loop) serve(ctx context.Context, edited <-chan struct{}, isDemo, embeds
 	// The application usually runs on the same machine, so loopback targets are allowed.
 	l.Policy.Endpoints.Egress = append(l.Policy.Endpoints.Egress, netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128"))
 	l.network.Reserved = egress.Resolve(ctx, strings.TrimPrefix(service.AdminURL, "http://"))
+	verifier := reverify.New(js, l.Serve.Sealer, l.Log)
+	service.Metrics.MustRegister(verifier)
 	pusher := push.New(js, service.Metrics, l.Log)
 	// After a restart, the control loop finds the subjects that still have events in the streams, and holds them again.
 	holdStore := &holds.InMemory{OnUpdate: func() { trySend(l.changed, struct{}{}) }}
 	l.converger = converge.New(js, l.Policy, converge.Pools{
-		Receivers: &localPool[route.Endpoint]{member: service.Receiver}, Dispatchers: &localPool[route.Target]{member: pusher},
+		Receivers:       &localPool[route.Endpoint]{member: service.Receiver, onPublish: verifier.Apply},
+		Dispatchers:     &localPool[route.Target]{member: pusher},
 		StorageRefusals: func(context.Context) []route.StorageRefusal { return service.Receiver.StorageRefusals() },
 	}, holdStore, l.Log)
-	api := &management.Server{JS: js, Objects: objectSource{l}, Holds: holdStore, Authorizer: management.AllowAll{}, Stats: stats.NewRecorder(), Log: l.Log}
+	api := &management.Server{
+		JS: js, Objects: objectSource{l}, Holds: holdStore, Authorizer: management.AllowAll{}, Stats: stats.NewRecorder(), Log: l.Log,
+		Sealer: l.Serve.Sealer, Verifier: verifier,
+	}
 	service.Admin.Handle("GET /debug/pprof/profile", management.LoopbackOnly(http.HandlerFunc(pprof.Profile)))
 	service.Admin.Handle("/", management.LoopbackOnly(console.Handler(api.Handler())))
 
@@ -138,6 +148,7 @@ func (l *loop) serve(ctx context.Context, edited <-chan struct{}, isDemo, embeds
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return service.Run(ctx) })
 	group.Go(func() error { return dispatcher.Run(ctx, js, service.Metrics, l.Log) })
+	group.Go(func() error { return verifier.Run(ctx) })
 	group.Go(func() error { return pusher.Run(ctx) })
 	group.Go(func() error { l.run(ctx, edited, next); return nil })
 	go api.Run(ctx, func(context.Context) map[string][]*dto.MetricFamily {

@@ -158,7 +158,9 @@ type localPool[R route.Route[R]] struct {
 		Apply([]R)
 		Revisions() route.Revisions
 	}
-	serving map[route.Key]R
+	// onPublish, if set, also gets the routes.
+	onPublish func([]R)
+	serving   map[route.Key]R
 }
 
 func (l *localPool[R]) Published(context.Context) (map[route.Key]R, error) { return l.serving, nil }
@@ -169,6 +171,9 @@ func (l *localPool[R]) Publish(_ context.Context, routes []R) (map[route.Key]err
 		l.serving[r.Key()] = r
 	}
 	l.member.Apply(routes)
+	if l.onPublish != nil {
+		l.onPublish(routes)
+	}
 	return nil, nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/hookjet/hookjet/internal/route"
+	"github.com/hookjet/hookjet/internal/store/kept"
 )
 
 // WatchRoutes calls apply with all routes after each change, until ctx ends. It watches the Secrets that carry the routes,
@@ -79,4 +80,14 @@ func WatchAddresses(ctx context.Context, config *rest.Config, namespace string, 
 	apply(&route.ClusterAddresses{Unknown: notRead})
 	watchSecret(ctx, client, namespace, route.AddressesSecret, func(s *corev1.Secret) { apply(route.DecodeClusterAddresses(s.Data)) })
 	return nil
+}
+
+// WatchSealingKey keeps a sealer's key current until ctx ends. While the API server is down or the Secret is deleted, the last key
+// stays in force.
+func WatchSealingKey(ctx context.Context, config *rest.Config, namespace string, sealer *kept.Sealer) error {
+	client, err := corev1client.NewForConfig(config)
+	if err == nil {
+		watchSecret(ctx, client, namespace, kept.KeySecret, func(s *corev1.Secret) { sealer.SetKey(s.Data[kept.KeyName]) })
+	}
+	return err
 }

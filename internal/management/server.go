@@ -21,6 +21,9 @@ import (
 	"github.com/hookjet/hookjet/internal/management/events"
 	"github.com/hookjet/hookjet/internal/management/locate"
 	"github.com/hookjet/hookjet/internal/management/stats"
+	"github.com/hookjet/hookjet/internal/route"
+	"github.com/hookjet/hookjet/internal/store/kept"
+	"github.com/hookjet/hookjet/internal/store/quarantine"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
 
@@ -48,6 +51,12 @@ type ObjectSource interface {
 	Unregister(context.Context, *v1alpha1.WebhookSubscription) error
 }
 
+// QuarantineVerifier verifies quarantined requests again. Package reverify implements it.
+type QuarantineVerifier interface {
+	// Retry verifies the selected requests of an endpoint, and reports the result of each.
+	Retry(ctx context.Context, endpoint route.Key, isSelected func(quarantine.Entry) bool, report func(quarantine.Entry, kept.Result)) error
+}
+
 // Server serves the management API of one installation.
 type Server struct {
 	JS         jetstream.JetStream
@@ -55,7 +64,10 @@ type Server struct {
 	Holds      holds.Store
 	Authorizer Authorizer
 	Stats      *stats.Recorder
-	Log        *slog.Logger
+	// Sealer opens quarantined requests.
+	Sealer   *kept.Sealer
+	Verifier QuarantineVerifier
+	Log      *slog.Logger
 
 	index locate.Index
 }

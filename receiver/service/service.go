@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
 	"github.com/hookjet/hookjet/internal/process"
+	"github.com/hookjet/hookjet/internal/store/kept"
 	"github.com/hookjet/hookjet/receiver"
 )
 
@@ -29,6 +30,10 @@ type Config struct {
 	Proxies                  receiver.Proxies
 	LedgerMemory, BodyMemory int64
 	DrainDelay               time.Duration
+	// Sealer, SpoolDir and SpoolSize are as in receiver.Options.
+	Sealer    *kept.Sealer
+	SpoolDir  string
+	SpoolSize int64
 	// StorageHealth is an optional readiness check for a process that runs its own NATS server.
 	StorageHealth func() error
 }
@@ -79,6 +84,7 @@ func Open(js jetstream.JetStream, config Config, log *slog.Logger) (_ *Service, 
 	}
 	s.Metrics = process.NewRegistry()
 	options := receiver.Options{LedgerMemory: config.LedgerMemory, BodyMemory: config.BodyMemory, Proxies: config.Proxies}
+	options.Sealer, options.SpoolDir, options.SpoolSize = config.Sealer, config.SpoolDir, config.SpoolSize
 	options.Log, options.Metrics = log, s.Metrics
 	if options.Tracer, s.stopTracing, err = process.StartTracing("hookjet-receiver"); err != nil {
 		return nil, fmt.Errorf("tracing: %w", err)

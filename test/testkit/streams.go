@@ -22,9 +22,11 @@ func Provision(t testing.TB, js jetstream.JetStream, policy provision.Policy, na
 	Eventually(t, func() error {
 		claim := &provision.StreamRequest{
 			Owner: streammeta.Owner{Namespace: namespace, UID: "1"}, Endpoint: "any", Stream: stream, Subject: namespace, MaxBodySize: 25 << 20,
-			NonceAge: time.Hour,
+			NonceAge: time.Hour, QuarantineAge: time.Hour,
 		}
-		(&provision.Provisioner{JS: js, Policy: policy}).Provision(t.Context(), []*provision.StreamRequest{claim})
+		provisioner, claims := &provision.Provisioner{JS: js, Policy: policy}, []*provision.StreamRequest{claim}
+		provisioner.Provision(t.Context(), claims)
+		_ = provisioner.KeepQuarantines(t.Context(), claims) // Some tests leave NATS no storage for it.
 		return claim.Err
 	})
 }

@@ -177,6 +177,9 @@ livenessProbe:
 - --stream-max-age={{ .Values.streams.maxAge }}
 - --stream-max-bytes={{ .Values.streams.maxBytes }}
 - --namespace-quota={{ .Values.streams.quota }}
+{{- with .Values.streams.quarantineBytes }}
+- --quarantine-bytes={{ . }}
+{{- end }}
 {{- with .Values.egress.allowedCIDRs }}
 - --egress-allow={{ join "," . }}
 {{- end }}

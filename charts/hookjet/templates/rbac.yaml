@@ -21,7 +21,7 @@ subjects:
 {{- end }}
 {{- range $component, $shards := dict "receiver" "routes" "dispatcher" "targets" }}
 ---
-# These pods face the internet, so they may read their compiled routes and nothing else.
+# These pods face the internet, so they may read only the Secrets that the controller writes for them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -36,6 +36,8 @@ rules:
       {{- end }}
       {{- if eq $component "dispatcher" }}
       - hookjet-cluster-addresses
+      {{- else }}
+      - hookjet-sealing-key
       {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -15,6 +15,7 @@ spec:
     spec:
       {{- include "hookjet.pod" $self | nindent 6 }}
       # A stopping receiver accepts requests for 5 s, until the load balancers have removed it. Its last request can take 35 s.
+      # It then tries for 3 s to empty its spool.
       terminationGracePeriodSeconds: 45
       containers:
         - name: receiver
@@ -24,6 +25,10 @@ spec:
             {{- include "hookjet.natsArgs" $self | nindent 12 }}
             - --ledger-memory={{ .Values.receiver.ledgerMemory }}
             - --body-memory={{ .Values.receiver.bodyMemory }}
+            - --spool-dir=/var/spool/hookjet
+            {{- with .Values.receiver.spoolSize }}
+            - --spool-size={{ . }}
+            {{- end }}
             {{- if $ownTLS }}
             - --tls-cert=/etc/hookjet/tls/tls.crt
             - --tls-key=/etc/hookjet/tls/tls.key
@@ -46,11 +51,14 @@ spec:
             - {name: admin, containerPort: 8081}
           {{- include "hookjet.probes" . | nindent 10 }}
           volumeMounts:
+            - {name: spool, mountPath: /var/spool/hookjet}
             {{- include "hookjet.natsMounts" $self | trim | nindent 12 }}
             {{- if $ownTLS }}
             - {name: tls, mountPath: /etc/hookjet/tls, readOnly: true}
             {{- end }}
       volumes:
+        # The receiver limits the size itself. With a sizeLimit, the kubelet could evict the pod, which would delete the spool.
+        - {name: spool, emptyDir: {}}
         {{- include "hookjet.natsVolumes" $self | trim | nindent 8 }}
         {{- if $ownTLS }}
         - name: tls

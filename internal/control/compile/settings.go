@@ -50,6 +50,12 @@ func settingsOf(object *v1alpha1.WebhookEndpoint, policy Policy) (route.Settings
 	if spec.Dedupe != nil && spec.Dedupe.TTL != nil {
 		settings.DedupeTTL = spec.Dedupe.TTL.Duration
 	}
+	if q := spec.Quarantine; q != nil {
+		settings.Quarantine.Disabled = q.Enabled != nil && !*q.Enabled
+		if q.MaxAge != nil {
+			settings.Quarantine.MaxAge = q.MaxAge.Duration
+		}
+	}
 
 	if problem := setExposure(&settings, spec, policy); problem != nil {
 		return settings, problem

@@ -49,6 +49,10 @@ func (c *Converger) provisionStreams(ctx context.Context, snapshot Snapshot, end
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	c.provisioner.Provision(ctx, requests)
+	c.warn("NATS does not keep advisories, so an event that is terminated while no dispatcher runs gets no dead letter",
+		c.provisioner.KeepAdvisories(ctx, requests))
+	c.warn("a namespace has no log of its rejected requests", c.provisioner.KeepRequestLogs(ctx, requests))
+	c.warn("a namespace has no quarantine, so the requests that match no secret are not kept", c.provisioner.KeepQuarantines(ctx, requests))
 
 	for i, e := range accepted {
 		err := requests[i].Err
@@ -65,9 +69,6 @@ func (c *Converger) provisionStreams(ctx context.Context, snapshot Snapshot, end
 			e.notProgrammed = nil
 		}
 	}
-	c.warn("NATS does not keep advisories, so an event that is terminated while no dispatcher runs gets no dead letter",
-		c.provisioner.KeepAdvisories(ctx, requests))
-	c.warn("a namespace has no log of its rejected requests", c.provisioner.KeepRequestLogs(ctx, requests))
 }
 
 // reject marks the endpoint as not Accepted. The endpoint gets neither its subject nor a stream.
@@ -98,7 +99,10 @@ func (e *endpoint) streamRequest(owner streammeta.Owner) *provision.StreamReques
 		Limits: provision.Limits{MaxAge: r.MaxAge, MaxBytes: r.MaxBytes}, MaxBodySize: r.MaxBodySize,
 	}
 	if p := provider.Lookup(r.Provider); p != nil && p.UsesNonces(r.Tolerance) {
-		request.NonceAge = r.Tolerance + wire.MaxClockLead
+		request.NonceAge = r.Tolerance + wire.MaxClockLead + r.QuarantineAge() // A kept request is judged as of its arrival.
+	}
+	if !r.Quarantine.Disabled {
+		request.QuarantineAge = r.QuarantineAge()
 	}
 	return request
 }

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"time"
 )
 
@@ -10,7 +11,9 @@ type Policy struct {
 	// Limits apply to a stream whose endpoints set no limits.
 	Limits Limits
 	// NamespaceQuota limits the sum of the MaxBytes of a namespace's named streams. 0 means no quota.
-	NamespaceQuota  int64
+	NamespaceQuota int64
+	// QuarantineBytes is the size limit of a namespace's quarantine. If it is 0, the size is derived from Limits.
+	QuarantineBytes int64
 	DuplicateWindow time.Duration
 	LedgerRetention time.Duration
 	// Installation distinguishes this installation's consumers from the consumers of another installation on the same NATS.
@@ -38,8 +41,14 @@ func (p Policy) Of(namespace string) Policy {
 	return p
 }
 
-// ReservedPerNamespace returns the bytes that each NATS server reserves for a namespace's events, dead letters, advisories
-// and request log.
+// ReservedPerNamespace returns the bytes that each NATS server reserves for a namespace's events, dead letters, advisories,
+// request log and quarantine.
 func (p Policy) ReservedPerNamespace() int64 {
-	return 2*p.Limits.MaxBytes + p.Limits.MaxBytes/auxiliaryDivisor + requestLogBytes
+	return 2*p.Limits.MaxBytes + p.Limits.MaxBytes/auxiliaryDivisor + requestLogBytes + p.quarantineBytes()
+}
+
+// quarantineBytes returns the size limit of a namespace's quarantine. By default, it is 256 MiB, but at most half of an event stream.
+func (p Policy) quarantineBytes() int64 {
+	const usual = 256 << 20
+	return cmp.Or(p.QuarantineBytes, min(p.Limits.MaxBytes/2, usual), usual)
 }

@@ -38,6 +38,8 @@ type StreamRequest struct {
 	MaxBodySize int64
 	// NonceAge is how long the nonce of a signature must be kept. It is 0 if the endpoint uses no nonces.
 	NonceAge time.Duration
+	// QuarantineAge is how long a request stays in quarantine. It is 0 if the endpoint has no quarantine.
+	QuarantineAge time.Duration
 	// AllowedNamespaces are the other namespaces that may subscribe.
 	AllowedNamespaces []string
 	// Watched is true if some subscription has credentials that allow it to watch the events live.
@@ -117,6 +119,20 @@ func (p *Provisioner) KeepRequestLogs(ctx context.Context, requests []*StreamReq
 			return nil
 		}
 		return p.ensure(ctx, p.requestStream(ofNamespace[0].Owner))
+	})
+}
+
+// KeepQuarantines creates the quarantine of each namespace that needs one. Receivers also work without it. But if the stream belongs
+// to an earlier namespace, the requests fail, because its events must not reach the new namespace.
+func (p *Provisioner) KeepQuarantines(ctx context.Context, requests []*StreamRequest) error {
+	needing := slices.DeleteFunc(slices.Clone(requests), func(r *StreamRequest) bool { return r.Err != nil || r.QuarantineAge == 0 })
+	return eachGroup(needing, namespaceOf, func(ofNamespace []*StreamRequest) error {
+		err := p.ensure(ctx, p.quarantineStream(ofNamespace))
+		if errors.As(err, new(streammeta.ConflictError)) {
+			setError(ofNamespace, err)
+			return nil
+		}
+		return err
 	})
 }
 

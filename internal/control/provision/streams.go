@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hookjet/hookjet/consumer/shared/wire"
+	"github.com/hookjet/hookjet/internal/route"
 	"github.com/hookjet/hookjet/internal/store/history"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
@@ -114,5 +115,18 @@ func (p *Provisioner) requestStream(owner streammeta.Owner) streamSpec {
 	subject := wire.Below(wire.RequestSubject(owner.Namespace))
 	spec := p.namespaceStream(owner, wire.RequestStream(owner.Namespace), "requests to namespace %s that stored nothing", subject)
 	spec.limits.MaxBytes, spec.dropsOldest, spec.perSubject = requestLogBytes, true, history.MaxPages
+	return spec
+}
+
+// quarantineStream returns the spec of the stream that keeps a namespace's unverified requests. Its MaxAge is at least the default,
+// so that an endpoint that is deleted and applied again finds its requests. The controller applies each endpoint's own limit.
+func (p *Provisioner) quarantineStream(requests []*StreamRequest) streamSpec {
+	owner := requests[0].Owner
+	subject := wire.Below(wire.QuarantineSubject(owner.Namespace))
+	spec := p.namespaceStream(owner, wire.QuarantineStream(owner.Namespace), "sealed requests to namespace %s that did not verify", subject)
+	spec.limits = Limits{route.DefaultQuarantineAge, spec.policy.quarantineBytes()}
+	for _, request := range requests {
+		spec.limits.MaxAge = max(spec.limits.MaxAge, request.QuarantineAge)
+	}
 	return spec
 }

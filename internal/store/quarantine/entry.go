@@ -9,6 +9,7 @@
 package quarantine
 
 import (
+	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -28,6 +29,9 @@ const (
 	headerSize     = "hookjet-body-size"
 	headerRevision = "hookjet-route-revision"
 )
+
+// ErrNotServed means that an endpoint's requests cannot be verified again now.
+var ErrNotServed = errors.New("the endpoint does not exist, is not Programmed, or has its quarantine disabled")
 
 // Entry describes a quarantined request. It contains no body and no credential.
 type Entry struct {
@@ -59,7 +63,7 @@ func (e Entry) Message(sealed []byte) *nats.Msg {
 		headerSize:                     {strconv.Itoa(e.BodySize)},
 		headerRevision:                 {e.Revision},
 	}}
-	message.Subject = subjectOf(e.Namespace, requestKind, e.Endpoint, e.Sender.token(), strconv.FormatInt(StoredSize(message), 10))
+	message.Subject = subjectOf(e.Namespace, requestKind, e.Endpoint, e.Sender.token(), strconv.FormatInt(storedSize(message), 10))
 	return message
 }
 

@@ -65,13 +65,13 @@ func (u *Usage) Room(sender Sender, share int64) int64 {
 	return min(free, (share/2-(strangers-own))/4*3-own)
 }
 
-// RecordOverhead is an upper estimate of the bytes that a message takes in addition to its headers and its data.
-const RecordOverhead = 256
+// recordOverhead is an upper estimate of the bytes that a message takes in addition to its headers and its data.
+const recordOverhead = 256
 
-// StoredSize returns the bytes that are counted for a message. It rounds up to three significant bits, which keeps the number of
+// storedSize returns the bytes that are counted for a message. It rounds up to three significant bits, which keeps the number of
 // subjects small.
-func StoredSize(message *nats.Msg) int64 {
-	size := int64((&nats.Msg{Header: message.Header, Data: message.Data}).Size() + RecordOverhead)
+func storedSize(message *nats.Msg) int64 {
+	size := int64((&nats.Msg{Header: message.Header, Data: message.Data}).Size() + recordOverhead)
 	step := int64(1) << (bits.Len64(uint64(size)) - 3)
 	return (size + step - 1) / step * step
 }
