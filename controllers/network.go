@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hookjet/hookjet/api/v1alpha1"
 	"github.com/hookjet/hookjet/internal/control/compile"
 	"github.com/hookjet/hookjet/internal/egress"
 )
@@ -23,15 +22,15 @@ import (
 // +kubebuilder:rbac:groups="",resources=services,verbs=list;watch
 // +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,resourceNames=kubernetes,verbs=get
 
-// readNetwork collects the addresses that decide which URLs the HTTP subscriptions may use.
-func (r *reconciler) readNetwork(ctx context.Context, subscriptions []v1alpha1.WebhookSubscription) (network compile.Network, err error) {
-	if slices.ContainsFunc(subscriptions, func(s v1alpha1.WebhookSubscription) bool { return s.Spec.HTTP != nil }) {
+// readNetwork collects the addresses that decide which URLs the HTTP subscriptions and the backfills may use.
+func (r *reconciler) readNetwork(ctx context.Context, urls []compile.OutboundURL) (network compile.Network, err error) {
+	if len(urls) > 0 {
 		network, err = r.readServices(ctx)
 		if err != nil {
 			return network, err
 		}
 	}
-	err = r.addresses.track(ctx, &network, slices.ContainsFunc(subscriptions, network.NeedsClusterAddresses))
+	err = r.addresses.track(ctx, &network, slices.ContainsFunc(urls, network.NeedsClusterAddresses))
 	return network, err
 }
 

@@ -42,6 +42,7 @@ func newReconciler(manager ctrl.Manager, js jetstream.JetStream, record holds.St
 	receivers := &pool[route.Endpoint]{component: "receiver", namespace: options.Namespace, secrets: newSecretCache(manager)}
 	dispatchers := &pool[route.Target]{component: "dispatcher", namespace: options.Namespace, secrets: newSecretCache(manager)}
 	pools := converge.Pools{Receivers: receivers, Dispatchers: dispatchers, StorageRefusals: receivers.storageRefusals}
+	pools.Backfills = &pool[route.Backfill]{component: "dispatcher", namespace: options.Namespace, secrets: newSecretCache(manager)}
 	converger := converge.New(js, options.Policy, pools, record, options.Log)
 	converger.Access = &clientAccess{options.Connection, newSecretCache(manager)}
 	return &reconciler{

@@ -46,7 +46,7 @@ func (r *reconciler) readSnapshot(ctx context.Context) (converge.Snapshot, error
 			addSecrets(endpoint.Namespace, endpoint.Spec.SecretNames())
 		}
 	}
-	snapshot.Network, err = r.readNetwork(ctx, snapshot.Subscriptions)
+	snapshot.Network, err = r.readNetwork(ctx, snapshot.OutboundURLs())
 	if err == nil {
 		snapshot.Secrets, err = r.secrets.read(ctx, secrets...)
 	}

@@ -46,6 +46,8 @@ type WebhookEndpoint struct {
 // +kubebuilder:validation:XValidation:rule="!(has(self.options) && has(self.options.timestampHeader)) || self.provider in ['grafana']",message="is only for grafana",fieldPath=".options.timestampHeader"
 // +kubebuilder:validation:XValidation:rule="!(has(self.options) && has(self.options.environment)) || self.provider in ['plaid']",message="is only for plaid",fieldPath=".options.environment"
 // +kubebuilder:validation:XValidation:rule="!(has(self.options) && has(self.options.audience)) || self.provider in ['google-pubsub']",message="is only for google-pubsub",fieldPath=".options.audience"
+// +kubebuilder:validation:XValidation:rule="!has(self.backfill) || self.provider in ['github', 'gitlab', 'stripe']",message="is only for github, gitlab and stripe",fieldPath=".backfill"
+// +kubebuilder:validation:XValidation:rule="!has(self.backfill) || has(self.backfill.github) == (self.provider == 'github') && has(self.backfill.gitlab) == (self.provider == 'gitlab') && has(self.backfill.stripe) == (self.provider == 'stripe')",message="must have the one of github, gitlab and stripe that is the provider",fieldPath=".backfill"
 // +kubebuilder:validation:XValidation:rule="has(self.path) == has(oldSelf.path)",message="cannot be added or removed: create another endpoint",fieldPath=".path"
 type WebhookEndpointSpec struct {
 	// Provider is the service that sends the webhooks. It decides how hookjet verifies a request, and where hookjet
@@ -165,6 +167,11 @@ type WebhookEndpointSpec struct {
 	// +optional
 	Quarantine *Quarantine `json:"quarantine,omitempty"`
 
+	// Backfill makes hookjet ask the provider's API which deliveries have failed, and fetch the events that are missing.
+	// It is only for the providers `github`, `gitlab` and `stripe`.
+	// +optional
+	Backfill *Backfill `json:"backfill,omitempty"`
+
 	// MaxBodySize is the size limit for a request body, from 1Ki to 25Mi. A request with a larger body gets 413. The
 	// limit also applies to a compressed body after decompression. The default depends on the provider: it is 25Mi for
 	// GitHub, and 1Mi for many others. The catalogue of providers lists each default.
@@ -188,7 +195,7 @@ func (s WebhookEndpointSpec) SecretNames() (names []string) {
 	if s.HandshakeSecretRef != nil {
 		names = append(names, s.HandshakeSecretRef.Name)
 	}
-	return names
+	return append(names, s.Backfill.secretNames()...)
 }
 
 // SecretKeyRef names one value in a Secret of the same namespace.
@@ -299,8 +306,9 @@ type WebhookEndpointStatus struct {
 
 	// Conditions describes the state of the endpoint. `Accepted` means that the spec can be served. `ResolvedRefs`
 	// means that the secrets are usable. `Programmed` means that the streams exist and that the controller has written
-	// the route. `Storing` means that no request is being refused because of storage. `Ready` means that all other
-	// conditions are true, and that every ready receiver serves this generation with the current secrets.
+	// the route. `Storing` means that no request is being refused because of storage. `Ready` means that all these
+	// conditions are true, and that every ready receiver serves this generation with the current secrets. An endpoint
+	// with `spec.backfill` also has `Backfilled`, which says up to when no event is missing. It does not affect `Ready`.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

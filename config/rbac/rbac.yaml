@@ -212,6 +212,22 @@ rules:
       - hookjet-targets-13
       - hookjet-targets-14
       - hookjet-targets-15
+      - hookjet-backfills-0
+      - hookjet-backfills-1
+      - hookjet-backfills-2
+      - hookjet-backfills-3
+      - hookjet-backfills-4
+      - hookjet-backfills-5
+      - hookjet-backfills-6
+      - hookjet-backfills-7
+      - hookjet-backfills-8
+      - hookjet-backfills-9
+      - hookjet-backfills-10
+      - hookjet-backfills-11
+      - hookjet-backfills-12
+      - hookjet-backfills-13
+      - hookjet-backfills-14
+      - hookjet-backfills-15
       - hookjet-cluster-addresses
 ---
 # These pods face the internet, so they may read only the Secrets that the controller writes for them.

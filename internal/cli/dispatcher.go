@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net"
 
@@ -8,16 +10,19 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hookjet/hookjet/internal/dispatcher"
+	"github.com/hookjet/hookjet/internal/dispatcher/backfill"
 	"github.com/hookjet/hookjet/internal/dispatcher/push"
 	"github.com/hookjet/hookjet/internal/kube"
 	"github.com/hookjet/hookjet/internal/natsconn"
 	"github.com/hookjet/hookjet/internal/process"
+	"github.com/hookjet/hookjet/internal/route"
+	"github.com/hookjet/hookjet/receiver"
 )
 
 func newDispatcher() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "dispatcher",
-		Short: "Post events over HTTP, write dead letters, and retire old events",
+		Short: "Post events over HTTP, write dead letters, retire old events, and run backfills",
 	}
 	cluster := addPodFlags(command.Flags())
 	adminListen := command.Flags().String("admin-listen", ":8081", "`address` for probes and metrics")
@@ -39,10 +44,18 @@ func newDispatcher() *cobra.Command {
 		defer listener.Close()
 		metrics := process.NewRegistry()
 		pusher := push.New(js, metrics, pod.log)
-		if err := kube.WatchAddresses(command.Context(), pod.kube, pod.namespace, pusher.SetClusterAddresses); err != nil {
-			return err
-		}
-		if err := kube.WatchRoutes(command.Context(), pod.kube, pod.namespace, pod.log, pusher.Apply); err != nil {
+		backfiller := backfill.New(js, func(ctx context.Context, endpoint route.Endpoint) (backfill.Recoverer, error) {
+			return receiver.NewRecoverer(ctx, js, endpoint, receiver.RecovererOptions{})
+		}, metrics, pod.log)
+		err = errors.Join(
+			kube.WatchAddresses(command.Context(), pod.kube, pod.namespace, func(addresses *route.ClusterAddresses) {
+				pusher.SetClusterAddresses(addresses)
+				backfiller.SetClusterAddresses(addresses)
+			}),
+			kube.WatchRoutes(command.Context(), pod.kube, pod.namespace, pod.log, pusher.Apply),
+			kube.WatchRoutes(command.Context(), pod.kube, pod.namespace, pod.log, backfiller.Apply),
+		)
+		if err != nil {
 			return err
 		}
 		mux := process.NewAdminMux(process.Liveness(js.Conn()), pusher.Ready, metrics)
@@ -54,6 +67,7 @@ func newDispatcher() *cobra.Command {
 		group, ctx := errgroup.WithContext(command.Context())
 		group.Go(func() error { return pusher.Run(ctx) })
 		group.Go(func() error { return dispatcher.Run(ctx, js, metrics, pod.log) })
+		group.Go(func() error { backfiller.Run(ctx); return nil })
 		return group.Wait()
 	}
 	return command

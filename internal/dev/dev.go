@@ -22,6 +22,7 @@ import (
 	"github.com/hookjet/hookjet/internal/control/holds"
 	"github.com/hookjet/hookjet/internal/control/reverify"
 	"github.com/hookjet/hookjet/internal/dispatcher"
+	"github.com/hookjet/hookjet/internal/dispatcher/backfill"
 	"github.com/hookjet/hookjet/internal/dispatcher/push"
 	"github.com/hookjet/hookjet/internal/egress"
 	"github.com/hookjet/hookjet/internal/management"
@@ -31,6 +32,7 @@ import (
 	"github.com/hookjet/hookjet/internal/process"
 	"github.com/hookjet/hookjet/internal/route"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
+	"github.com/hookjet/hookjet/receiver"
 	"github.com/hookjet/hookjet/receiver/service"
 )
 
@@ -119,11 +121,15 @@ func (l *loop) serve(ctx context.Context, edited <-chan struct{}, isDemo, embeds
 	verifier := reverify.New(js, l.Serve.Sealer, l.Log)
 	service.Metrics.MustRegister(verifier)
 	pusher := push.New(js, service.Metrics, l.Log)
+	backfiller := backfill.New(js, func(ctx context.Context, endpoint route.Endpoint) (backfill.Recoverer, error) {
+		return receiver.NewRecoverer(ctx, js, endpoint, receiver.RecovererOptions{})
+	}, service.Metrics, l.Log)
 	// After a restart, the control loop finds the subjects that still have events in the streams, and holds them again.
 	holdStore := &holds.InMemory{OnUpdate: func() { trySend(l.changed, struct{}{}) }}
 	l.converger = converge.New(js, l.Policy, converge.Pools{
 		Receivers:       &localPool[route.Endpoint]{member: service.Receiver, onPublish: verifier.Apply},
 		Dispatchers:     &localPool[route.Target]{member: pusher},
+		Backfills:       &localPool[route.Backfill]{onPublish: backfiller.Apply},
 		StorageRefusals: func(context.Context) []route.StorageRefusal { return service.Receiver.StorageRefusals() },
 	}, holdStore, l.Log)
 	api := &management.Server{
@@ -150,6 +156,7 @@ func (l *loop) serve(ctx context.Context, edited <-chan struct{}, isDemo, embeds
 	group.Go(func() error { return dispatcher.Run(ctx, js, service.Metrics, l.Log) })
 	group.Go(func() error { return verifier.Run(ctx) })
 	group.Go(func() error { return pusher.Run(ctx) })
+	group.Go(func() error { backfiller.Run(ctx); return nil })
 	group.Go(func() error { l.run(ctx, edited, next); return nil })
 	go api.Run(ctx, func(context.Context) map[string][]*dto.MetricFamily {
 		families, _ := service.Metrics.Gather() // After an error, the result still has the other metrics.

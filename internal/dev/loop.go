@@ -94,7 +94,11 @@ func (l *loop) reconcile(ctx context.Context) time.Duration {
 		} else {
 			l.store.UpdateStatus(change.Object)
 		}
-		l.printChange(change)
+		if endpoint, is := change.Object.(*v1alpha1.WebhookEndpoint); is {
+			l.printEndpointChange(change, endpoint, snapshot.Endpoints)
+		} else {
+			l.printChange(change)
+		}
 	}
 	after := converge.Snapshot{Objects: l.store.Objects()}
 	l.addForwards(&after)
@@ -154,6 +158,7 @@ func trySend[T any](channel chan<- T, value T) bool {
 
 // localPool is a converge pool with one member: the receiver or the HTTP pusher of this process.
 type localPool[R route.Route[R]] struct {
+	// member is nil if the pool is only used to publish.
 	member interface {
 		Apply([]R)
 		Revisions() route.Revisions
@@ -170,7 +175,9 @@ func (l *localPool[R]) Publish(_ context.Context, routes []R) (map[route.Key]err
 	for _, r := range routes {
 		l.serving[r.Key()] = r
 	}
-	l.member.Apply(routes)
+	if l.member != nil {
+		l.member.Apply(routes)
+	}
 	if l.onPublish != nil {
 		l.onPublish(routes)
 	}

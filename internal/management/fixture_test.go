@@ -21,6 +21,7 @@ import (
 	"github.com/hookjet/hookjet/internal/management"
 	"github.com/hookjet/hookjet/internal/management/stats"
 	"github.com/hookjet/hookjet/internal/store/attempts"
+	"github.com/hookjet/hookjet/internal/store/backfills"
 	"github.com/hookjet/hookjet/internal/store/history"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 	"github.com/hookjet/hookjet/test/testkit"
@@ -112,6 +113,9 @@ func setUp(t *testing.T) *fixture {
 
 	endpoint := v1alpha1.WebhookEndpoint{Status: v1alpha1.WebhookEndpointStatus{Stream: testenv.EventStream, Subject: testenv.Subject + ".>"}}
 	endpoint.Namespace, endpoint.Name, endpoint.Spec.Provider = "shop", "stripe", "stripe"
+	endpoint.Spec.Backfill = &v1alpha1.Backfill{}
+	// In place of a dispatcher, this responder returns the request as the report.
+	testkit.Must(env.JS.Conn().Subscribe(backfills.RequestSubject+"shop_stripe", func(request *nats.Msg) { _ = request.Respond(request.Data) }))
 	var subscription v1alpha1.WebhookSubscription
 	subscription.Namespace, subscription.Name, subscription.Spec.EndpointRef.Name = "shop", "billing", "stripe"
 	webhook := subscription

@@ -69,6 +69,9 @@ var Operations = []Operation{
 	{post, dlq + "/replay", "replayDeadLetters", "Replay dead letters to their subscriptions", replay, asNDJSON(replayDeadLetters)},
 	{post, dlq + "/discard", "discardDeadLetters", "Delete dead letters permanently", discard, asNDJSON(discardDeadLetters)},
 
+	// handlers_backfill.go
+	{post, ns + "/endpoints/{name}/backfill", "runBackfill", "Fetch the events that never arrived", replay, asJSON(runBackfill)},
+
 	// handlers_webhooks.go
 	{post, ns + "/webhooks", "registerWebhook", "Register a URL to receive events", createWebhooks, withStatus(201, registerWebhook)},
 	{get, ns + "/webhooks", "listWebhooks", "List registered webhooks", viewSubscriptions, asJSON(byName(listWebhooks))},

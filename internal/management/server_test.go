@@ -58,6 +58,7 @@ var routes = map[string]struct {
 	"getDeadLetterPayload": {"GET " + dlq + "/2/payload", viewPayloads, 200, "0", `{"id":"evt_2","padding":""}`},
 	"replayEvents":         {"POST " + billing + `/replay {"all":true,"dryRun":true}`, replay, 200, "0.done", "0"},
 	"retryNow":             {"POST " + billing + "/retry", replay, 200, "0.events", "0"},
+	"runBackfill":          {"POST " + shop + `/endpoints/stripe/backfill {"since":"2027-01-01T00:00:00Z"}`, replay, 200, "0.since", "2027-01-01T00:00:00Z"},
 	"replayDeadLetters":    {"POST " + dlq + `/replay {"all":true}`, replay, 200, "#(finished==true).done", "2"},
 	"discardDeadLetters":   {"POST " + dlq + `/discard {"ids":["evt_2"]}`, "delete webhookevents", 200, "#(finished==true).done", "1"},
 	"registerWebhook": {

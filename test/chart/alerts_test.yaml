@@ -173,6 +173,20 @@ tests:
             exp_annotations: {summary: "audit has events that are neither acknowledged nor dead-lettered"}
   - interval: 1m
     input_series:
+      # Dispatcher a is replaced during the failure.
+      - {series: 'hookjet_backfill_failing{instance="a", namespace="shop", endpoint="github"}', values: 0x4 1x29 stale}
+      - {series: 'hookjet_backfill_failing{instance="b", namespace="shop", endpoint="github"}', values: _x35 0 1x39 0x20}
+      - {series: 'hookjet_backfill_failing{instance="a", namespace="shop", endpoint="mended"}', values: 0x4 1x29 0x60}
+    alert_rule_test:
+      - {alertname: HookjetBackfillFailing, eval_time: 1h, exp_alerts: []}
+      - alertname: HookjetBackfillFailing
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, endpoint: github}
+            exp_annotations: {summary: "The backfill of shop/github has been failing for an hour"}
+      - {alertname: HookjetBackfillFailing, eval_time: 90m, exp_alerts: []}
+  - interval: 1m
+    input_series:
       # Dispatcher b takes over in the middle of the outage, and needs a moment to find the target down.
       - {series: 'hookjet_push_target_down{instance="a", namespace="shop", subscription="billing"}', values: 0x4 1x9 stale}
       - {series: 'hookjet_push_target_down{instance="b", namespace="shop", subscription="billing"}', values: _x15 0 1x9 0x10}

@@ -83,9 +83,32 @@ var newEndpoints = []edit{
 	asCustom("{algorithm: hmac-sha256, header: A, signed: '{url}'}", "must have {body}"),
 	asCustom("{algorithm: hmac-sha256, header: A, timestampHeader: B}", "must have {timestamp}"),
 	asCustom("{algorithm: token, timestampHeader: B}", "sign nothing"),
+
+	backfilling("stripe", "stripe: {webhookEndpointID: we_1}, interval: 90s, apiURL: 'https://api.example.com/'", ""),
+	backfilling("github", "github: {repository: acme/.github, hookID: 1}", ""),
+	backfilling("github", "github: {appID: 1}", ""),
+	backfilling("gitlab", "gitlab: {project: acme/web/shop, hookID: 1}", ""),
+	backfilling("gitlab", "gitlab: {group: '12', hookID: 1}", ""),
+	backfilling("shopify", "interval: 5m", "is only for github, gitlab and stripe"),
+	backfilling("stripe", "interval: 5m", "that is the provider"),
+	backfilling("stripe", "stripe: {webhookEndpointID: we_1}, github: {appID: 1}", "that is the provider"),
+	backfilling("stripe", "stripe: {webhookEndpointID: whsec_1}", "starts with we_"),
+	backfilling("stripe", "stripe: {webhookEndpointID: we_1}, interval: 0s", "from 1s to 24h"),
+	backfilling("stripe", "stripe: {webhookEndpointID: we_1}, apiURL: 'https://a:b@example.com'", "with no user"),
+	backfilling("stripe", "stripe: {webhookEndpointID: we_1}, apiURL: 'https://example.com/?a='", "no query"),
+	backfilling("github", "github: {repository: acme/shop}", "spec.backfill.github.hookID"),
+	backfilling("github", "github: {repository: acme/.., hookID: 1}", "such as acme/shop"),
+	backfilling("github", "github: {repository: 'https://github.com/acme/shop', hookID: 1}", "such as acme/shop"),
+	backfilling("github", "github: {organization: acme, appID: 1, hookID: 1}", "exactly one of"),
+	backfilling("gitlab", "gitlab: {hookID: 1}", "either project or group"),
+	backfilling("gitlab", "gitlab: {project: acme%2Fshop, hookID: 1}", "must be a full path"),
 }
 
 func adding(field, want string) edit { return edit{"  target:", "  " + field + "\n  target:", want} }
+
+func backfilling(provider, fields, want string) edit {
+	return edit{"provider: stripe", "provider: " + provider + "\n  backfill: {secretRef: {name: api, key: token}, " + fields + "}", want}
+}
 
 func asCustom(custom, want string) edit {
 	return edit{"provider: stripe", "provider: custom\n  custom: " + custom, want}

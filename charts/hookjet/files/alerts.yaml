@@ -97,6 +97,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Events of {{ $labels.stream }} cannot be dead-lettered or retired"
+      - alert: HookjetBackfillFailing
+        expr: max by (namespace, endpoint) (max_over_time(hookjet_backfill_failing[2m])) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The backfill of {{ $labels.namespace }}/{{ $labels.endpoint }} has been failing for an hour"
       - alert: HookjetLedgerLagging
         expr: max by (instance) (hookjet_ledger_lag_seconds) > 60
         for: 2m

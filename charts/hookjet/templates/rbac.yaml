@@ -35,6 +35,9 @@ rules:
       - hookjet-{{ $shards }}-{{ . }}
       {{- end }}
       {{- if eq $component "dispatcher" }}
+      {{- range until 16 }}
+      - hookjet-backfills-{{ . }}
+      {{- end }}
       - hookjet-cluster-addresses
       {{- else }}
       - hookjet-sealing-key

@@ -16,7 +16,7 @@ import (
 	"github.com/hookjet/hookjet/internal/route"
 )
 
-// Network describes the addresses that a dispatcher can reach. It decides which URLs an HTTP subscription may use.
+// Network describes the addresses that a dispatcher can reach. It decides which URLs an HTTP subscription or a backfill may use.
 type Network struct {
 	// Services is nil outside a cluster.
 	Services map[types.NamespacedName]Service
@@ -32,17 +32,33 @@ type Network struct {
 	ClusterUnpublished bool
 }
 
-// NeedsClusterAddresses reports whether a subscription posts to anything other than a Service.
-func (n Network) NeedsClusterAddresses(subscription v1alpha1.WebhookSubscription) bool {
-	if subscription.Spec.HTTP == nil {
-		return false
+// OutboundURL is a URL to which the dispatchers connect for a namespace.
+type OutboundURL struct{ Namespace, URL string }
+
+// OutboundURLs returns the URLs of the HTTP subscriptions, and of the APIs that backfill uses.
+func (o Objects) OutboundURLs() (urls []OutboundURL) {
+	for _, subscription := range o.Subscriptions {
+		if subscription.Spec.HTTP != nil {
+			urls = append(urls, OutboundURL{subscription.Namespace, subscription.Spec.HTTP.URL})
+		}
 	}
-	parsed, err := url.Parse(subscription.Spec.HTTP.URL)
+	for _, endpoint := range o.Endpoints {
+		if endpoint.Spec.Backfill != nil {
+			_, apiURL := hookOf(endpoint.Spec.Backfill)
+			urls = append(urls, OutboundURL{endpoint.Namespace, apiURL})
+		}
+	}
+	return urls
+}
+
+// NeedsClusterAddresses reports whether a URL leads to anything other than a Service.
+func (n Network) NeedsClusterAddresses(outbound OutboundURL) bool {
+	parsed, err := url.Parse(outbound.URL)
 	if err != nil {
 		return false
 	}
 	_, err = netip.ParseAddr(hostOf(parsed))
-	_, isService := n.serviceNamed(subscription.Namespace, hostOf(parsed))
+	_, isService := n.serviceNamed(outbound.Namespace, hostOf(parsed))
 	return err == nil || !isService
 }
 
@@ -76,11 +92,11 @@ func RangesOf(services map[types.NamespacedName]Service) []netip.Prefix {
 
 // egressPolicyOf returns the addresses that a dispatcher may dial for a URL. It returns a problem if the URL is forbidden for a
 // reason that needs no DNS lookup. The dispatcher checks the resolved address when it dials.
-func egressPolicyOf(namespace, text string, network Network, policy Policy) (route.EgressPolicy, *Problem) {
+func egressPolicyOf(field, namespace, text string, network Network, policy Policy) (route.EgressPolicy, *Problem) {
 	forbidden := slices.Concat(network.Ranges, policy.DeniedEgress)
 	rules := route.EgressPolicy{Allowed: policy.Egress, Forbidden: forbidden, ForbiddenPorts: network.Reserved}
 	forbid := func(format string, args ...any) (route.EgressPolicy, *Problem) {
-		return rules, Problemf(v1alpha1.ReasonURLForbidden, "spec.http.url: "+format, args...)
+		return rules, Problemf(v1alpha1.ReasonURLForbidden, field+": "+format, args...)
 	}
 	parsed, err := url.Parse(text)
 	if err != nil {
@@ -113,13 +129,15 @@ func egressPolicyOf(namespace, text string, network Network, policy Policy) (rou
 		return rules, nil
 	case network.Services == nil:
 		return forbid("hookjet dev has no Services; use a URL on localhost")
-	case name.Namespace != namespace:
+	case name.Namespace != namespace && field == targetURLField:
 		return forbid("%s is in another namespace; a subscription there can have its events", host)
+	case name.Namespace != namespace:
+		return forbid("%s is in another namespace", host)
 	case namespace == network.OwnNamespace:
 		return forbid("the Services of hookjet's own namespace are never targets")
 	case !exists:
 		return rules, Problemf(v1alpha1.ReasonServiceNotFound,
-			"spec.http.url: Service %s does not exist in namespace %s; create it", name.Name, name.Namespace)
+			"%s: Service %s does not exist in namespace %s; create it", field, name.Name, name.Namespace)
 		// A Service without a cluster IP or without a selector can be pointed at any address.
 	case len(service.Addresses) == 0 || !service.HasSelector:
 		return forbid("Service %s must have a cluster IP and a selector", name.Name)

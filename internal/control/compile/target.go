@@ -20,6 +20,7 @@ const (
 	defaultTimeout     = 15 * time.Second
 	defaultMaxInFlight = 16
 	maxCABytes         = 32 << 10
+	targetURLField     = "spec.http.url"
 )
 
 // Target compiles a subscription that has spec.http. The caller must set the target's stream.
@@ -41,7 +42,7 @@ func Target(r SubscriptionResult, objects Objects, policy Policy) (route.Target,
 	cannotSign := secrets.addSigning(&target, r)
 	var forbidden, noCA, invalidRule *Problem
 	target.Rules, invalidRule = deliveryRulesOf(spec)
-	target.Egress, forbidden = egressPolicyOf(object.Namespace, spec.URL, objects.Network, policy)
+	target.Egress, forbidden = egressPolicyOf(targetURLField, object.Namespace, spec.URL, objects.Network, policy)
 	if ref := spec.CASecretRef; ref != nil {
 		target.CA, noCA = certificatesOf(*ref, objects.Secrets[types.NamespacedName{Namespace: object.Namespace, Name: ref.Name}])
 	}

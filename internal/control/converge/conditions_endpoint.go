@@ -37,6 +37,7 @@ func (e *endpoint) status() v1alpha1.WebhookEndpointStatus {
 	c.set(v1alpha1.ConditionStoring, e.notStoring, "no request is being refused for lack of storage")
 	c.set(v1alpha1.ConditionReady, cmp.Or(e.NotAccepted, e.Unresolved, e.notProgrammed, e.notWithdrawn, e.notStoring, e.notLoaded),
 		"every ready receiver serves this generation and these secrets")
+	c.setBackfilled(e.backfill)
 
 	status := v1alpha1.WebhookEndpointStatus{ObservedGeneration: e.Object.Generation, URL: e.Route.URL(), Conditions: c.list}
 	if e.Route.Provisioned {

@@ -45,6 +45,8 @@ type Policy struct {
 type Pools struct {
 	Receivers   Pool[route.Endpoint]
 	Dispatchers Pool[route.Target]
+	// Backfills gives the dispatchers the routes of spec.backfill. It may be nil.
+	Backfills Publisher[route.Backfill]
 	// StorageRefusals returns the requests that the receivers could not store. It may be nil.
 	StorageRefusals func(context.Context) []route.StorageRefusal
 }
@@ -110,6 +112,7 @@ func (c *Converger) Converge(ctx context.Context, snapshot Snapshot) (Pass, erro
 	subscribers, readers, consumersPending := c.provisionConsumers(ctx, snapshot, endpoints)
 	revocationPending := checkConsumersRevoked(endpoints, readers)
 	hasPlaceholders, routesErr := c.publishRoutes(ctx, endpoints)
+	backfillsErr := c.publishBackfills(ctx, snapshot, endpoints)
 
 	accessPending := c.syncAccess(ctx, subscribers)
 	dispatchersLag, targetsErr := c.publishTargets(ctx, snapshot, targets, subscribers)
@@ -117,6 +120,7 @@ func (c *Converger) Converge(ctx context.Context, snapshot Snapshot) (Pass, erro
 	removalPending := c.awaitRemovedTargets(ctx, subscribers)
 	receiversLag, receiversErr := c.awaitReceivers(ctx, endpoints)
 	c.checkStoring(ctx, endpoints)
+	c.readBackfills(ctx, endpoints)
 	if holdsErr == nil {
 		holdsErr = c.reviewHolds(ctx, endpoints, routes)
 	}
@@ -126,7 +130,7 @@ func (c *Converger) Converge(ctx context.Context, snapshot Snapshot) (Pass, erro
 	if isPending || dispatchersLag || receiversLag || len(c.unavailableSince) > 0 {
 		pass.Next = retryInterval
 	}
-	return pass, errors.Join(holdsErr, routesErr, targetsErr, receiversErr)
+	return pass, errors.Join(holdsErr, routesErr, backfillsErr, targetsErr, receiversErr)
 }
 
 // warn logs an error that is not nil. Such an error usually repeats in every pass, so the warnings are rate-limited.

@@ -82,6 +82,7 @@ type fixture struct {
 	world        converge.Snapshot
 	receivers    pool[route.Endpoint]
 	dispatchers  pool[route.Target]
+	backfills    pool[route.Backfill]
 	applications applications
 	record       record
 	converger    *converge.Converger
@@ -103,7 +104,7 @@ func newFixture(t *testing.T, url string) *fixture {
 func (f *fixture) restartOn(js jetstream.JetStream) {
 	policy := converge.Policy{Endpoints: compile.DefaultPolicy(), Streams: testkit.StreamPolicy()}
 	policy.Streams.Installation, policy.Streams.Limits.MaxBytes = f.installation, f.maxBytes
-	pools := converge.Pools{Receivers: &f.receivers, Dispatchers: &f.dispatchers}
+	pools := converge.Pools{Receivers: &f.receivers, Dispatchers: &f.dispatchers, Backfills: &f.backfills}
 	pools.StorageRefusals = func(context.Context) []route.StorageRefusal { return f.refusals }
 	f.converger = converge.New(js, policy, pools, &f.record, testkit.NewLog(f, "controller").Logger())
 	f.converger.Access = &f.applications

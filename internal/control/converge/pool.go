@@ -20,13 +20,18 @@ var ErrRoutesFull = errors.New("there is no space for the route")
 
 // Pool is a group of pods that load the same routes: the receivers load endpoints, and the dispatchers load targets.
 type Pool[R route.Route[R]] interface {
+	Publisher[R]
+	// LoadedRevisions returns a Report for each ready pod.
+	LoadedRevisions(ctx context.Context) ([]Report, error)
+}
+
+// Publisher gives routes of one kind to the pods.
+type Publisher[R route.Route[R]] interface {
 	// Published returns the routes that were last published.
 	Published(ctx context.Context) (map[route.Key]R, error)
 	// Publish replaces the routes. It returns the cause for each route that it omitted, which is ErrRoutesFull or a failed write.
 	// It also returns an error if any write failed. All other routes are published in either case.
 	Publish(ctx context.Context, routes []R) (omitted map[route.Key]error, err error)
-	// LoadedRevisions returns a Report for each ready pod.
-	LoadedRevisions(ctx context.Context) ([]Report, error)
 }
 
 // Report lists the routes that one pod has loaded.

@@ -24,6 +24,8 @@ type endpoint struct {
 	livePrefix string
 	// Each of these problems is nil unless a step has found it.
 	notProgrammed, notWithdrawn, notLoaded, notStoring *compile.Problem
+	// backfill is nil unless the endpoint has spec.backfill.
+	backfill *backfillState
 }
 
 // provisionStreams creates or repairs the streams of the endpoints, and decides which routes may store events.

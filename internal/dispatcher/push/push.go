@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/hookjet/hookjet/internal/egress"
 	"github.com/hookjet/hookjet/internal/route"
 )
 
@@ -25,7 +26,7 @@ type Pusher struct {
 	js            jetstream.JetStream
 	log           *slog.Logger
 	metrics       *metrics
-	natsAddresses *natsAddresses
+	natsAddresses *egress.NATSAddresses
 	cluster       atomic.Pointer[route.ClusterAddresses] // nil outside a cluster
 	// largeBodies is a semaphore that limits how many large bodies are in memory.
 	largeBodies chan struct{}
@@ -53,7 +54,7 @@ type destination struct {
 // New returns a Pusher that has no targets until Apply is called.
 func New(js jetstream.JetStream, registry prometheus.Registerer, log *slog.Logger) *Pusher {
 	p := &Pusher{
-		js: js, log: log, metrics: newMetrics(registry), natsAddresses: &natsAddresses{conn: js.Conn()},
+		js: js, log: log, metrics: newMetrics(registry), natsAddresses: egress.NewNATSAddresses(js.Conn()),
 		largeBodies: make(chan struct{}, maxLargeBodies), changed: make(chan struct{}, 1),
 		workers: map[route.Key]*targetWorker{}, breakers: map[destination]*circuitBreaker{},
 	}

@@ -74,7 +74,7 @@ func (p *Pusher) newTargetWorker(ctx context.Context, target route.Target) *targ
 	w.egressPolicy.Store(&target.Egress)
 	w.transport = egress.NewTransport(target, func(ctx context.Context) route.EgressPolicy {
 		policy := *w.egressPolicy.Load()
-		policy.ForbiddenPorts = slices.Concat(policy.ForbiddenPorts, p.natsAddresses.get(ctx))
+		policy.ForbiddenPorts = slices.Concat(policy.ForbiddenPorts, p.natsAddresses.Get(ctx))
 		return policy
 	}, p.cluster.Load)
 	to := destination{target.Key(), target.URL}

@@ -102,6 +102,193 @@ spec:
                 maxItems: 256
                 type: array
                 x-kubernetes-list-type: set
+              backfill:
+                description: |-
+                  Backfill makes hookjet ask the provider's API which deliveries have failed, and fetch the events that are missing.
+                  It is only for the providers `github`, `gitlab` and `stripe`.
+                properties:
+                  apiURL:
+                    description: |-
+                      APIURL is the base URL of the provider's API. The defaults are `https://api.github.com`,
+                      `https://gitlab.com/api/v4` and `https://api.stripe.com`. For GitHub Enterprise Server, use `https://HOST/api/v3`.
+                      For self-managed GitLab, use `https://HOST/api/v4`. The URL must be a public HTTPS URL, name a Service in the
+                      endpoint's namespace, or have an address in the chart's `egress.allowedCIDRs`.
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an http or https URL with no user, no query
+                        and no fragment
+                      rule: self.matches('^https?://[^/?#@ ]+(/[^?# ]*)?$') && isURL(self)
+                  caSecretRef:
+                    description: |-
+                      CASecretRef names the PEM certificates that the dispatcher trusts for `apiURL`, instead of the public certificate
+                      authorities.
+                    properties:
+                      key:
+                        description: |-
+                          Key is the key in the Secret that contains the value. Store a signing secret exactly as the provider shows it. A
+                          signing secret can have at most 4096 bytes, and a trailing line break is ignored.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must be a Secret''s key: letters, digits, ''-'',
+                            ''_'' and ''.'''
+                          rule: self.matches('^[-._a-zA-Z0-9]+$')
+                      name:
+                        description: Name is the name of the Secret.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be the name of a Secret in the same namespace
+                          rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                      optional:
+                        description: |-
+                          Optional allows the Secret or its key to be missing or empty. For example, the previous secret is missing
+                          between rotations. At least one signing secret must always be present.
+                        type: boolean
+                    required:
+                    - key
+                    - name
+                    type: object
+                  github:
+                    description: GitHub identifies the webhook on GitHub.
+                    properties:
+                      appID:
+                        description: AppID is the id of the GitHub App that has the
+                          webhook. The secret must then be one of the App's private
+                          keys.
+                        format: int64
+                        minimum: 1
+                        type: integer
+                      hookID:
+                        description: |-
+                          HookID is the number at the end of the URL of the webhook's settings. GitHub also sends it in the header
+                          `X-GitHub-Hook-ID`. An App does not need it.
+                        format: int64
+                        minimum: 1
+                        type: integer
+                      organization:
+                        description: Organization is the organization that has the
+                          webhook.
+                        maxLength: 100
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be the name of an organization, such as acme
+                          rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9_]*$')
+                      repository:
+                        description: Repository is the repository that has the webhook,
+                          as in `acme/shop`.
+                        maxLength: 200
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an owner and a repository, such as acme/shop
+                          rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9_]*/[-A-Za-z0-9_.]+$')
+                            && !self.matches('/[.]{1,2}$')
+                    type: object
+                    x-kubernetes-validations:
+                    - message: must have exactly one of repository, organization and
+                        appID
+                      rule: '[has(self.repository), has(self.organization), has(self.appID)].exists_one(isSet,
+                        isSet)'
+                    - fieldPath: .hookID
+                      message: is required for a repository or an organization
+                      rule: has(self.hookID) || has(self.appID)
+                  gitlab:
+                    description: GitLab identifies the webhook on GitLab.
+                    properties:
+                      group:
+                        description: Group is the full path of the group that has
+                          the webhook, or its id in quotes.
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a full path such as acme/shop, or an id
+                          rule: self.matches('^[A-Za-z0-9_][-A-Za-z0-9_.]*(/[-A-Za-z0-9_.]+)*$')
+                      hookID:
+                        description: HookID is the number in the URL of the webhook's
+                          settings.
+                        format: int64
+                        minimum: 1
+                        type: integer
+                      project:
+                        description: Project is the full path of the project that
+                          has the webhook, as in `acme/shop`, or its id in quotes.
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a full path such as acme/shop, or an id
+                          rule: self.matches('^[A-Za-z0-9_][-A-Za-z0-9_.]*(/[-A-Za-z0-9_.]+)*$')
+                    required:
+                    - hookID
+                    type: object
+                    x-kubernetes-validations:
+                    - message: must have either project or group
+                      rule: has(self.project) != has(self.group)
+                  interval:
+                    description: |-
+                      Interval is the time between two runs, from 1s to 24h. The default is 5m. Each run makes at least one request to
+                      the API, which counts toward the token's rate limit.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 1s to 24h in units of h, m
+                        or s, such as 5m
+                      rule: self.matches('^([0-9]{1,7}([.][0-9]{1,3})?[hms]){1,3}$')
+                        && duration(self) >= duration('1s') && duration(self) <= duration('24h')
+                  secretRef:
+                    description: |-
+                      SecretRef names the API token, or the private key of a GitHub App. The Secret must have the label
+                      `hookjet.dev/use: backfill`. White space around the value is ignored.
+                    properties:
+                      key:
+                        description: |-
+                          Key is the key in the Secret that contains the value. Store a signing secret exactly as the provider shows it. A
+                          signing secret can have at most 4096 bytes, and a trailing line break is ignored.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must be a Secret''s key: letters, digits, ''-'',
+                            ''_'' and ''.'''
+                          rule: self.matches('^[-._a-zA-Z0-9]+$')
+                      name:
+                        description: Name is the name of the Secret.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be the name of a Secret in the same namespace
+                          rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                      optional:
+                        description: |-
+                          Optional allows the Secret or its key to be missing or empty. For example, the previous secret is missing
+                          between rotations. At least one signing secret must always be present.
+                        type: boolean
+                    required:
+                    - key
+                    - name
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'cannot be optional: remove spec.backfill to turn backfill
+                        off'
+                      rule: '!has(self.optional) || !self.optional'
+                  stripe:
+                    description: Stripe identifies the webhook endpoint on Stripe.
+                    properties:
+                      webhookEndpointID:
+                        description: |-
+                          WebhookEndpointID is the id of the webhook endpoint, which starts with `we_`. Only the types of event that this
+                          webhook endpoint has enabled are fetched.
+                        maxLength: 255
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be the id of a webhook endpoint, which starts
+                            with we_
+                          rule: self.matches('^we_[A-Za-z0-9_]+$')
+                    required:
+                    - webhookEndpointID
+                    type: object
+                required:
+                - secretRef
+                type: object
               custom:
                 description: |-
                   Custom describes how to verify requests. It is required if the provider is `custom`, and it is not allowed
@@ -786,6 +973,16 @@ spec:
               message: is only for google-pubsub
               rule: '!(has(self.options) && has(self.options.audience)) || self.provider
                 in [''google-pubsub'']'
+            - fieldPath: .backfill
+              message: is only for github, gitlab and stripe
+              rule: '!has(self.backfill) || self.provider in [''github'', ''gitlab'',
+                ''stripe'']'
+            - fieldPath: .backfill
+              message: must have the one of github, gitlab and stripe that is the
+                provider
+              rule: '!has(self.backfill) || has(self.backfill.github) == (self.provider
+                == ''github'') && has(self.backfill.gitlab) == (self.provider == ''gitlab'')
+                && has(self.backfill.stripe) == (self.provider == ''stripe'')'
             - fieldPath: .path
               message: 'cannot be added or removed: create another endpoint'
               rule: has(self.path) == has(oldSelf.path)
@@ -799,8 +996,9 @@ spec:
                 description: |-
                   Conditions describes the state of the endpoint. `Accepted` means that the spec can be served. `ResolvedRefs`
                   means that the secrets are usable. `Programmed` means that the streams exist and that the controller has written
-                  the route. `Storing` means that no request is being refused because of storage. `Ready` means that all other
-                  conditions are true, and that every ready receiver serves this generation with the current secrets.
+                  the route. `Storing` means that no request is being refused because of storage. `Ready` means that all these
+                  conditions are true, and that every ready receiver serves this generation with the current secrets. An endpoint
+                  with `spec.backfill` also has `Backfilled`, which says up to when no event is missing. It does not affect `Ready`.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
