@@ -27,6 +27,7 @@ import (
 	"github.com/hookjet/hookjet/internal/control/credentials"
 	"github.com/hookjet/hookjet/internal/provider"
 	"github.com/hookjet/hookjet/internal/route"
+	"github.com/hookjet/hookjet/internal/store/kept"
 	"github.com/hookjet/hookjet/receiver"
 	"github.com/hookjet/hookjet/test/testkit"
 )
@@ -39,7 +40,10 @@ const (
 	publicBase = "https://hooks.example.com"
 )
 
+var sealer = new(kept.Sealer)
+
 func TestMain(m *testing.M) {
+	sealer.SetKey(kept.NewKey())
 	goleak.VerifyTestMain(m,
 		goleak.IgnoreAnyFunction("github.com/Shopify/toxiproxy/v2.(*ToxicLink).write"),
 		goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.updateServerDate.func1"),    // This goroutine runs for the life of the process.
@@ -101,7 +105,7 @@ func startConnected(t testing.TB, js jetstream.JetStream, options receiver.Optio
 		t: t, js: js, client: &http.Client{Transport: &http.Transport{}},
 		log: testkit.NewLog(t, "receiver"), metrics: prometheus.NewRegistry(), stopped: make(chan struct{}),
 	}
-	options.LedgerMemory, options.Log, options.Metrics = 64<<20, p.log.Logger(), p.metrics
+	options.LedgerMemory, options.Log, options.Metrics, options.Sealer = 64<<20, p.log.Logger(), p.metrics, sealer
 	handler := testkit.Must(receiver.New(t.Context(), p.js, options))
 	p.Server = &receiver.Server{Receiver: handler}
 	if routes != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -56,7 +58,11 @@ func (v *Verifier) catchUp(ctx context.Context, e route.Endpoint, done position)
 			}
 		})
 	if len(counts) > 0 {
-		v.log.Info("verified a quarantine again", "namespace", e.Namespace, "endpoint", e.Name, "requests", counts)
+		line := v.log.With("namespace", e.Namespace, "endpoint", e.Name)
+		for _, status := range slices.Sorted(maps.Keys(counts)) {
+			line = line.With(string(status), counts[status])
+		}
+		line.Info("verified a quarantine again")
 	}
 	return reached, errors.Join(err, refusal)
 }
