@@ -1,11 +1,14 @@
 package dev
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
 
+	"github.com/hookjet/hookjet/internal/natsconn"
 	"github.com/hookjet/hookjet/internal/store/kept"
 )
 
@@ -25,7 +28,9 @@ func (l *loop) keepRequests() error {
 	key, err := readOrCreate(filepath.Join(dir, "sealing-key"), kept.NewKey())
 	if err == nil {
 		l.Serve.Sealer.SetKey(key)
-		l.Serve.SpoolDir = filepath.Join(dir, "spool")
+		// Each NATS has its own spool, so that an event is never stored in another NATS than the one that it was meant for.
+		nats := sha256.Sum256([]byte(natsconn.WithoutCredentials(l.NATS.URL)))
+		l.Serve.SpoolDir = filepath.Join(dir, fmt.Sprintf("spool-%.4x", nats))
 	}
 	return err
 }

@@ -64,7 +64,7 @@ func (s environment) baseline() (*receiverProcess, error) {
 func (s environment) hookjet(namespace string, endpoints int) (*receiverProcess, error) {
 	address, admin, file := testkit.FreeAddress(), testkit.FreeAddress(), filepath.Join(s.dir, namespace+".yaml")
 	c := s.newProcess(wire.EventStream(namespace), address, builtProgram("hookjet"), "dev", "-f", file,
-		"--listen", address, "--admin-listen", admin,
+		"--listen", address, "--admin-listen", admin, "--data-dir", filepath.Join(s.dir, namespace),
 		"--nats-url", s.servers.url, "--replicas", fmt.Sprint(s.nats.replicas), "--log-level", "info")
 	manifests := fmt.Appendf(nil,
 		"{apiVersion: v1, kind: Secret, metadata: {name: github, namespace: %s}, stringData: {current: %s}}\n", namespace, secret)

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,6 +27,9 @@ func TestMain(m *testing.M) {
 
 // launch runs hookjet until the test ends.
 func launch(t testing.TB, args ...string) *testkit.Process {
+	if args[0] == "dev" && !slices.Contains(args, "--data-dir") {
+		args = append(args, "--data-dir", t.TempDir())
+	}
 	return launchProgram(t, append([]string{"hookjet"}, args...)...)
 }
 

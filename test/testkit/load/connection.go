@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"time"
 )
@@ -15,6 +16,7 @@ const timeout = 10 * time.Second
 
 // connection is a keep-alive HTTP connection. It uses far less CPU than an http.Client.
 type connection struct {
+	from   netip.Addr
 	conn   net.Conn
 	reader *bufio.Reader
 }
@@ -22,7 +24,11 @@ type connection struct {
 // roundTrip returns the response's status, or 0 if there was none.
 func (c *connection) roundTrip(target *url.URL, request []byte) int {
 	if c.conn == nil {
-		conn, err := net.DialTimeout("tcp", target.Host, timeout)
+		dialer := net.Dialer{Timeout: timeout}
+		if c.from.IsValid() {
+			dialer.LocalAddr = &net.TCPAddr{IP: c.from.AsSlice()}
+		}
+		conn, err := dialer.Dial("tcp", target.Host)
 		if err != nil {
 			return 0
 		}

@@ -3,11 +3,13 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"sync"
@@ -36,6 +38,10 @@ type Plan struct {
 	Resend float64
 	// Retry sends a request again until it gets 2xx, as most providers do.
 	Retry bool
+	// Status is the status that counts as acknowledged. If it is 0, that status is 200.
+	Status int
+	// From, if set, is the loopback address from which the requests come.
+	From netip.Addr
 }
 
 // Report is the result of a Plan.
@@ -106,7 +112,7 @@ func Send(ctx context.Context, plan Plan) (Report, error) {
 
 func (r *run) sendOnOneConnection(ctx context.Context, nextTarget int) (t connectionResult) {
 	sign := newSigner(r.Secret, r.prefix)
-	var link connection
+	link := connection{from: r.From}
 	defer link.close()
 	var request []byte
 	var period time.Duration
@@ -125,7 +131,7 @@ func (r *run) sendOnOneConnection(ctx context.Context, nextTarget int) (t connec
 			}
 			request = sign.appendRequest(request[:0], target.Host, path, eventID(r.Series, number))
 			status := link.roundTrip(target, request)
-			if status == http.StatusOK {
+			if status == cmp.Or(r.Status, http.StatusOK) {
 				t.acked, t.sent, t.latencies = append(t.acked, number), append(t.sent, started), append(t.latencies, time.Since(started))
 				break
 			}
