@@ -27,12 +27,22 @@ func (req *requestState) keep(outcome *Outcome) {
 
 // keeping is an attempt to keep a request. It is the zero value if there was no attempt.
 type keeping struct {
-	in wire.RecoverySource
-	// knownSender is true if the request is authentic, or comes from a network that the endpoint knows.
-	knownSender bool
+	in     wire.RecoverySource
+	sender senderClass
 	// err is nil if the request is kept.
 	err error
 }
+
+// senderClass says how far the sender of a request is trusted. It is a label in the metrics.
+type senderClass string
+
+const (
+	stranger senderClass = "stranger"
+	// A knownSender is probably the provider. Its event is lost if the request is not kept.
+	knownSender senderClass = "known"
+	// A verifiedSender has sent a request that failed spec.require. Its event is a dead letter in any case.
+	verifiedSender senderClass = "verified"
+)
 
 // These errors say why a request was not kept.
 var (
@@ -55,14 +65,6 @@ func (k keeping) result() string {
 	default:
 		return "failed"
 	}
-}
-
-// sender returns the label of the sender's class in the metrics.
-func (k keeping) sender() string {
-	if k.knownSender {
-		return "known"
-	}
-	return "stranger"
 }
 
 // describe returns where the request is kept, or why it is not kept. Both are empty if there was no attempt.

@@ -117,7 +117,7 @@ func (o *observer) record(req *requestState, outcome *Outcome) {
 		o.ruleFailures.WithLabelValues(e.Namespace, e.Name, failure.Field).Add(float64(failure.Events))
 	}
 	if k := req.keeping; k.in != "" {
-		o.kept.WithLabelValues(e.Namespace, e.Name, string(k.in), k.result(), k.sender()).Inc()
+		o.kept.WithLabelValues(e.Namespace, e.Name, string(k.in), k.result(), string(k.sender)).Inc()
 	}
 	o.logOutcome(req, outcome)
 	if e != nil && (outcome != stored || len(req.skipped)+len(req.malformed) > 0) {

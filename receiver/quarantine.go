@@ -34,7 +34,7 @@ func (req *requestState) quarantineMalformed() {
 // quarantine writes the request to the quarantine, if the endpoint's share has room for its sender.
 func (req *requestState) quarantine(outcome *Outcome) {
 	if e := req.endpoint; e.Quarantines() && req.receiver.options.Sealer != nil {
-		req.keeping = keeping{in: wire.RecoveredFromQuarantine, knownSender: req.verified || e.knows(req.signed.Network)}
+		req.keeping = keeping{in: wire.RecoveredFromQuarantine}
 		req.keeping.err = req.writeToQuarantine(outcome)
 	}
 }
@@ -42,13 +42,17 @@ func (req *requestState) quarantine(outcome *Outcome) {
 func (req *requestState) writeToQuarantine(outcome *Outcome) error {
 	r, e, size := req.receiver, req.endpoint, req.unsealedSize()
 	sender, err := e.quarantine.admit(req, size)
-	req.keeping.knownSender = sender == quarantine.KnownSender
+	memory := r.knownSendersMemory
+	switch {
+	case req.verified:
+		req.keeping.sender = verifiedSender
+	case sender == quarantine.KnownSender:
+		req.keeping.sender = knownSender
+	default:
+		req.keeping.sender, memory = stranger, r.strangersMemory
+	}
 	if err != nil {
 		return err
-	}
-	memory := r.strangersMemory
-	if req.keeping.knownSender {
-		memory = r.knownSendersMemory
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), quarantineTimeout)
 	defer cancel()

@@ -41,7 +41,7 @@ func (s *quarantineShare) admit(req *requestState, size int64) (quarantine.Sende
 		s.readAt, s.added = time.Now(), 0
 	}
 	sender, limits := quarantine.KnownSender, knownSenderLimits
-	if network := prefixOf(req.sender); !req.keeping.knownSender && !s.usage.Knows(network) {
+	if network := prefixOf(req.sender); !req.verified && !req.endpoint.knows(req.signed.Network) && !s.usage.Knows(network) {
 		sender, limits = quarantine.StrangerIn(network), strangerLimits
 	}
 	if s.limiters[sender] == nil {
@@ -53,6 +53,8 @@ func (s *quarantineShare) admit(req *requestState, size int64) (quarantine.Sende
 	case size > limits.memory:
 		return sender, errTooLarge
 	case size > s.usage.Room(sender, s.size):
+		return sender, errNoRoom
+	case req.verified && s.usage.Bytes[sender]+size > s.size/2: // The rest is for the requests that have no dead letter.
 		return sender, errNoRoom
 	case !s.limiters[sender].AllowN(req.started, int(max(size, minRatedSize))):
 		return sender, errTooFast

@@ -83,7 +83,7 @@ type Receiver struct {
 	clientIP  realclientip.Strategy
 	budget    *bodybudget.Budget
 
-	// These limit the memory of the requests that are being written to the quarantine.
+	// These limit the memory of the requests that are being sealed and written.
 	knownSendersMemory, strangersMemory *semaphore.Weighted
 	// spool is nil if the receiver has no spool. spoolGrew tells drainSpool that a request is waiting.
 	spool     *spool.Spool

@@ -133,7 +133,7 @@ func (run *recovery) resultOf(req *requestState, outcome *Outcome) kept.Result {
 		result.Status = kept.Expired
 	case outcome == malformed && !req.original.DeadLettered:
 		result.Status = kept.DeadLettered
-	case outcome.Result == ResultRefused && outcome != secretMissing:
+	case outcome.Result == ResultRefused && outcome != secretMissing && outcome != ledgerIncomplete:
 		result.Status = kept.Refused
 	}
 	if outcome == natsUnavailable || outcome == storageFull {

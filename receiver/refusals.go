@@ -20,6 +20,7 @@ var storageFaults = map[*Outcome]route.StorageFault{
 type lastRefusal struct {
 	at         time.Time
 	eventBytes int64 // the average size of the request's events
+	notSpooled bool
 }
 
 // recordRefusal records the request if it was refused because of a storage fault.
@@ -31,7 +32,8 @@ func (req *requestState) recordRefusal(outcome *Outcome) {
 	if errors.Is(req.problem, deadletter.ErrShareFull) {
 		fault = route.MalformedShareFull
 	}
-	req.endpoint.refusals.Store(fault, lastRefusal{time.Now(), int64(len(req.signed.Body) / max(len(req.events)+len(req.malformed), 1))})
+	eventBytes := int64(len(req.signed.Body) / max(len(req.events)+len(req.malformed), 1))
+	req.endpoint.refusals.Store(fault, lastRefusal{time.Now(), eventBytes, req.keeping.err != nil})
 }
 
 // StorageRefusals returns each endpoint's last refusal for each storage fault, however long ago that refusal was.
@@ -40,7 +42,9 @@ func (r *Receiver) StorageRefusals() []route.StorageRefusal {
 	for key, e := range r.endpoints() {
 		for anyFault, anyLast := range e.refusals.Range {
 			fault, last := anyFault.(route.StorageFault), anyLast.(lastRefusal)
-			refusals = append(refusals, route.StorageRefusal{Endpoint: key, Fault: fault, Bytes: last.eventBytes, Age: time.Since(last.at)})
+			refusals = append(refusals, route.StorageRefusal{
+				Endpoint: key, Fault: fault, Bytes: last.eventBytes, NotSpooled: last.notSpooled, Age: time.Since(last.at),
+			})
 		}
 	}
 	return refusals

@@ -1,6 +1,7 @@
 package receiver
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ var isSpooled = map[*Outcome]bool{
 // retries therefore loses nothing.
 func (req *requestState) spool() {
 	if r := req.receiver; r.spool != nil && req.keeping.in == "" && req.needsSpool() {
-		req.keeping = keeping{in: wire.RecoveredFromSpool, knownSender: true}
+		req.keeping = keeping{in: wire.RecoveredFromSpool, sender: knownSender}
 		req.spooled, req.keeping.err = req.writeToSpool()
 		if errors.Is(req.keeping.err, spool.ErrFull) {
 			req.keeping.err = errNoRoom
@@ -53,6 +54,9 @@ func (req *requestState) writeToSpool() (*spool.Entry, error) {
 		}
 		request.EventIDs = append(request.EventIDs, wire.Bounded(id))
 	}
+	size := min(int64(len(request.Body)), knownSenderLimits.memory)
+	_ = r.knownSendersMemory.Acquire(context.Background(), size) // It fails only if the context ends.
+	defer r.knownSendersMemory.Release(size)
 	sealed, err := r.options.Sealer.Seal(e.Key(), request)
 	if err != nil {
 		return nil, err

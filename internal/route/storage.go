@@ -24,6 +24,8 @@ type StorageRefusal struct {
 	Fault    StorageFault `json:"fault"`
 	// Bytes is the approximate size of one event in the request.
 	Bytes int64 `json:"bytes"`
+	// NotSpooled means that the request needed the spool, but the spool was full or could not be written.
+	NotSpooled bool `json:"notSpooled,omitempty"`
 	// Age is the time since the request was refused. Unlike a timestamp, it is correct even if the clocks of the pods differ.
 	Age time.Duration `json:"age"`
 }

@@ -35,10 +35,19 @@ func (c *Converger) checkStoring(ctx context.Context, endpoints []*endpoint) {
 	_ = natsio.Each(endpoints, func(_ int, e *endpoint) error { // Each endpoint records its own problem.
 		refusal, isRecent := relevantRefusal(refusals[e.Route.Key()], e.reportedFault())
 		if isRecent || refusal.Fault != "" && storage.wouldRefuse(ctx, e.Route, refusal) {
-			e.notStoring = compile.Problemf(v1alpha1.Reason(refusal.Fault), "%s", storage.explain(ctx, e.Route, refusal.Fault))
+			explanation := storage.explain(ctx, e.Route, refusal.Fault) + spoolWarning(refusals[e.Route.Key()])
+			e.notStoring = compile.Problemf(v1alpha1.Reason(refusal.Fault), "%s", explanation)
 		}
 		return nil
 	})
+}
+
+// spoolWarning returns a sentence for the condition's message if a receiver could not spool a recent request.
+func spoolWarning(refusals []route.StorageRefusal) string {
+	if slices.ContainsFunc(refusals, func(r route.StorageRefusal) bool { return r.NotSpooled && r.Age < refusalWindow }) {
+		return ". A receiver's spool is also full or cannot be written, so the provider must send some events again"
+	}
+	return ""
 }
 
 // reportedFault returns the fault that the endpoint's Storing condition shows, or "" if it shows no fault.

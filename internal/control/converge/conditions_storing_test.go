@@ -62,6 +62,13 @@ func TestStoringIsFalseFromARefusalUntilItsCauseIsGone(t *testing.T) {
 			if storing.Reason != string(reason) || !strings.Contains(storing.Message, c.message) {
 				t.Errorf("got %+v", storing)
 			}
+			f.refusals[0].NotSpooled = true
+			f.pass()
+			if storing := meta.FindStatusCondition(f.endpoint("shop").Status.Conditions, v1alpha1.ConditionStoring); !strings.Contains(storing.Message, "spool") {
+				t.Errorf("with a full spool, got %+v", storing)
+			}
+			f.refusals[0].NotSpooled = false
+			f.pass()
 			f.refusals[0].Age = time.Hour
 			f.restartOn(f.js)
 			expect("with a quiet sender and no room", reason, false)

@@ -23,7 +23,7 @@ import (
 const (
 	// After a route has changed, the pause between two passes doubles from firstPause to idlePause. The later passes find the requests
 	// that a receiver has rejected because it still had the old route. After a failure, the pause is at most retryPause.
-	firstPause, retryPause, idlePause = 500 * time.Millisecond, 15 * time.Second, 5 * time.Minute
+	firstPause, retryPause, idlePause = 500 * time.Millisecond, time.Minute, 5 * time.Minute
 	// maxSweeps is how many endpoints are verified at the same time. It limits the memory, because each needs the ledger of its stream.
 	maxSweeps = 2
 	// maxChecks is how many endpoints look for new requests at the same time.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -25,10 +26,13 @@ const (
 
 var errDamaged = errors.New("the request is damaged")
 
-// encode appends the plain text of a request to a buffer. Only the body is compressed, so that the size of a sealed request says
-// nothing about the tokens in its headers.
-func encode(buffer []byte, r *Request) ([]byte, error) {
-	b := cryptobyte.NewBuilder(buffer)
+// encode returns the format version followed by the plain text of a request, with spare capacity for sealing it in place.
+// Only the body is compressed, so that the size of a sealed request says nothing about the tokens in its headers.
+func encode(r *Request, spare int) ([]byte, error) {
+	const usualHeaderSize = 1 << 10
+	room := s2.MaxEncodedLen(len(r.Body)) + spare
+	b := cryptobyte.NewBuilder(make([]byte, 0, usualHeaderSize+room))
+	b.AddUint8(formatVersion)
 	b.AddUint8(flagIf(r.Verified, flagVerified) | flagIf(r.DeadLettered, flagDeadLettered))
 	addTime(b, r.ReceivedAt)
 	addTime(b, r.SignedAt)
@@ -41,8 +45,9 @@ func encode(buffer []byte, r *Request) ([]byte, error) {
 			}
 		}
 	})
-	b.AddBytes(s2.Encode(nil, r.Body))
-	return b.Bytes()
+	head, err := b.Bytes()
+	head = slices.Grow(head, room)
+	return head[:len(head)+len(s2.Encode(head[len(head):cap(head)], r.Body))], err
 }
 
 func decode(plain cryptobyte.String) (*Request, error) {

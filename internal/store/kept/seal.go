@@ -52,11 +52,11 @@ func (s *Sealer) Seal(endpoint route.Key, r *Request) ([]byte, error) {
 	if aead == nil {
 		return nil, ErrNoKey
 	}
-	plain, err := encode(make([]byte, 0, 1<<10), r)
+	encoded, err := encode(r, (*aead).Overhead())
 	if err != nil {
 		return nil, err
 	}
-	return (*aead).Seal([]byte{formatVersion}, nil, plain, []byte(endpoint)), nil
+	return (*aead).Seal(encoded[:1], nil, encoded[1:], []byte(endpoint)), nil
 }
 
 // Open reverses Seal.
