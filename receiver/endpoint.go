@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/time/rate"
@@ -98,20 +96,8 @@ func (e *endpoint) loadURL() error {
 	return nil
 }
 
-var credentialName = regexp.MustCompile(`(?i)authorization|cookie|secret|password|api-?key|(auth|access|session|security|gitlab)-token`)
-
-// isCredential reports whether a header may contain a credential. Signature headers count as credentials, because a request
-// could be replayed with them.
-func (e *endpoint) isCredential(header string) bool {
-	header = strings.ToLower(header)
-	return credentialName.MatchString(header) || slices.ContainsFunc(e.provider.Scheme.Headers(), func(own string) bool {
-		rest, found := strings.CutPrefix(header, strings.ToLower(own))
-		return found && strings.Trim(rest, "-0123456789") == ""
-	})
-}
-
 func (e *endpoint) loadForwarding() error {
-	if i := slices.IndexFunc(e.ForwardHeaders, e.isCredential); i >= 0 {
+	if i := slices.IndexFunc(e.ForwardHeaders, e.provider.IsCredential); i >= 0 {
 		return fmt.Errorf("spec.forwardHeaders: %s holds a credential, which is never stored", e.ForwardHeaders[i])
 	}
 	// An application that gets the provider's own request also needs the headers from which the rules read the event's attributes.
@@ -120,7 +106,7 @@ func (e *endpoint) loadForwarding() error {
 	for _, source := range []string{rules.ID, rules.Type, rules.Resource, rules.Sequence} {
 		kept = append(kept, expr.HeadersIn(source)...)
 	}
-	for _, name := range slices.Concat(slices.DeleteFunc(kept, e.isCredential), e.ForwardHeaders) {
+	for _, name := range slices.Concat(slices.DeleteFunc(kept, e.provider.IsCredential), e.ForwardHeaders) {
 		e.forwarded = append(e.forwarded, forwardedHeader{http.CanonicalHeaderKey(name), wire.ForwardedHeader(name)})
 	}
 	return nil

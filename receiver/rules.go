@@ -53,7 +53,7 @@ func (req *requestState) exprInput(contentType string, payload []byte) *expr.Inp
 		return nil
 	}
 	if req.exprRequest == nil {
-		req.exprRequest = &expr.Request{Header: req.request.Header, RawQuery: req.signed.RawQuery, IsHidden: req.endpoint.isCredential}
+		req.exprRequest = &expr.Request{Header: req.request.Header, RawQuery: req.signed.RawQuery, IsHidden: req.endpoint.provider.IsCredential}
 	}
 	return &expr.Input{Request: req.exprRequest, ContentType: contentType, Payload: payload}
 }

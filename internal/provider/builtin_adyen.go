@@ -24,8 +24,9 @@ var adyen = &Provider{
 		Place: "each item's " + adyenSignature, Read: readAdyenProof,
 		Write: func(p *Provider, r *Request) []byte { return p.signEach(r, adyenSignature) },
 	},
-	ExtraFields: inBody(adyenSignature).or(inBody(adyenSigned...)),
-	Deadline:    10 * time.Second,
+	CredentialFields: []string{"hmacSignature"},
+	ExtraFields:      inBody(adyenSignature).or(inBody(adyenSigned...)),
+	Deadline:         10 * time.Second,
 	Batch: &Batch{
 		Path: "notificationItems", Wrapper: "NotificationRequestItem", EnvelopeFields: []string{"live"}, ItemMember: "eventCode",
 	},

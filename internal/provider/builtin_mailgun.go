@@ -19,6 +19,7 @@ var mailgun = &Provider{
 	Checked:            ByDocs,
 	Scheme:             sig.Scheme{Methods: hmac("", sig.Hex), Timestamp: &sig.Timestamp{}},
 	InBody:             &InBody{Place: "the body's signature", Read: readMailgunProof, Write: signMailgunBody},
+	CredentialFields:   []string{"token", "signature", "parent-signature"},
 	SignatureOmitsBody: true,
 	Tolerance:          24 * time.Hour, // Mailgun retries for 8 hours, reportedly with the first signature.
 	MaxBodySize:        25 << 20,       // A Mailgun route posts the whole email.

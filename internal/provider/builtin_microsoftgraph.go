@@ -20,10 +20,11 @@ var microsoftGraph = &Provider{
 		},
 		Write: func(p *Provider, r *Request) []byte { return p.signEach(r, graphSecret) },
 	},
-	ExtraFields: inBody(graphSecret),
-	Deadline:    3 * time.Second,
-	MaxBodySize: 4 << 20, // An item can contain the resource that changed.
-	Batch:       &Batch{Path: "value"},
+	CredentialFields: []string{graphSecret, "validationTokens"},
+	ExtraFields:      inBody(graphSecret),
+	Deadline:         3 * time.Second,
+	MaxBodySize:      4 << 20, // An item can contain the resource that changed.
+	Batch:            &Batch{Path: "value"},
 	// Few items have an id, and Microsoft does not document where an id is unique.
 	ByPayload:         PayloadIdentity{InPlaceOfID: inBody("id")},
 	Type:              inBody("changeType", "lifecycleEvent"),

@@ -16,6 +16,7 @@ var notion = &Provider{
 	Type:              inBody("type"),
 	Time:              inBody("timestamp"),
 	Resource:          inBody("entity.id"),
+	CredentialFields:  []string{"verification_token"},
 	UnsignedHandshake: respondToNotionToken,
 	Sample: Sample{
 		Type: "page.created", Body: `{"id":$id,"timestamp":$rfc3339,"type":$type,"entity":{"id":"sample","type":$object}}`,

@@ -18,6 +18,7 @@ var slack = &Provider{
 	Secret:            "The signing secret",
 	Checked:           ByLibrary,
 	Scheme:            slackScheme("X-Slack-Signature", "X-Slack-Request-Timestamp"),
+	CredentialFields:  []string{"token", "response_url", "response_urls"},
 	Deadline:          3 * time.Second,
 	ID:                inBody("event_id", "trigger_id"),
 	Scope:             inBody("api_app_id"), // Two apps can receive one message with the same id.

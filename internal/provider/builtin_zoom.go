@@ -5,19 +5,20 @@ import (
 )
 
 var zoom = &Provider{
-	Name:       "zoom",
-	Secret:     "The secret token",
-	Checked:    ByLibrary,
-	Scheme:     slackScheme("X-Zm-Signature", "X-Zm-Request-Timestamp"),
-	Tolerance:  2 * time.Hour, // Zoom retries for 85 minutes, and may keep the first timestamp.
-	Deadline:   3 * time.Second,
-	ByPayload:  PayloadIdentity{InPlaceOfID: inBody("event_ts").or(searched("payload.timestamp"))},
-	Type:       inBody("event"),
-	Time:       inBody("event_ts"),
-	Resource:   inBody("payload.object.id"),
-	Handshake:  respondToZoomValidation,
-	DropsOn429: true,
-	Sample:     Sample{Type: "meeting.ended", Body: `{"event":$type,"event_ts":1798761600000,"payload":{"object":{"id":$id}}}`},
+	Name:             "zoom",
+	Secret:           "The secret token",
+	Checked:          ByLibrary,
+	Scheme:           slackScheme("X-Zm-Signature", "X-Zm-Request-Timestamp"),
+	Tolerance:        2 * time.Hour, // Zoom retries for 85 minutes, and may keep the first timestamp.
+	Deadline:         3 * time.Second,
+	ByPayload:        PayloadIdentity{InPlaceOfID: inBody("event_ts").or(searched("payload.timestamp"))},
+	Type:             inBody("event"),
+	Time:             inBody("event_ts"),
+	Resource:         inBody("payload.object.id"),
+	Handshake:        respondToZoomValidation,
+	DropsOn429:       true,
+	CredentialFields: []string{"download_token"},
+	Sample:           Sample{Type: "meeting.ended", Body: `{"event":$type,"event_ts":1798761600000,"payload":{"object":{"id":$id}}}`},
 	Behaviour: Behaviour{
 		UniqueWithin: "The body has no event id. We could not confirm where the header `x-zm-request-id` is unique.",
 		NewContent:   "Many events share `payload.object.id`, which names a meeting or another object.",

@@ -50,6 +50,8 @@ type Provider struct {
 	CompleteURL func(*Request)
 	// InBody, if set, reads the signatures from the body when a request does not have the scheme's header.
 	InBody *InBody
+	// CredentialFields names the JSON members and form fields that contain a signature or a token. Package redact hides them.
+	CredentialFields []string
 	// VerifyRemotely, if set, replaces the usual verification. It uses a public key that is fetched from the provider.
 	VerifyRemotely func(context.Context, *Request) (signature.Match, error)
 	// HasPrivateKey means that the provider signs with a private key, although Scheme accepts a secret.

@@ -14,7 +14,7 @@ import (
 const (
 	JSONType      = "application/json"
 	FormType      = "application/x-www-form-urlencoded"
-	multipartType = "multipart/form-data"
+	MultipartType = "multipart/form-data"
 )
 
 // These constants limit how much of a form is read.
@@ -46,7 +46,7 @@ func Form(contentType string, body []byte, only ...string) url.Values {
 		fields, _ := url.ParseQuery(strings.Join(pairs, "&"))
 		return fields
 	}
-	if !Is(contentType, multipartType) {
+	if !Is(contentType, MultipartType) {
 		return nil
 	}
 	_, parameters, _ := mime.ParseMediaType(contentType) // Without a boundary, the reader finds no parts.

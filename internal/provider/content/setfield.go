@@ -14,7 +14,7 @@ func SetField(contentType string, body []byte, name, value string) []byte {
 	switch {
 	case Is(contentType, FormType):
 		return setEncodedField(body, name, value)
-	case Is(contentType, multipartType):
+	case Is(contentType, MultipartType):
 		_, parameters, _ := mime.ParseMediaType(contentType) // Without a boundary, the form has no parts.
 		return setPart(body, []byte("--"+parameters["boundary"]), name, value)
 	default:
