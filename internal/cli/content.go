@@ -19,7 +19,7 @@ func addPayloadFlag(command *cobra.Command) *bool {
 	return command.Flags().Bool("payload", false, "print only the payload, unchanged unless the output is a terminal")
 }
 
-// writePayload prints the payload of the event or dead letter at an API path. On a terminal, it escapes control characters.
+// writePayload prints the payload of the message at an API path. On a terminal, it escapes control characters.
 func writePayload(command *cobra.Command, client apiclient.Client, path string) error {
 	payload, err := client.Open(command.Context(), apiclient.Get(path+"/payload", nil))
 	if err != nil {
@@ -50,6 +50,9 @@ func printContent(out io.Writer, content *events.Content) {
 	if content == nil {
 		return
 	}
+	if content.RequestLine != "" {
+		fmt.Fprintf(out, "\nRequest: %s\n", wire.Printable(content.RequestLine))
+	}
 	table := newTable(out)
 	fmt.Fprintln(table, "\nHeaders:")
 	for _, header := range content.Headers {
@@ -58,7 +61,9 @@ func printContent(out io.Writer, content *events.Content) {
 	fmt.Fprintln(table, "\nPayload:")
 	_ = table.Flush() // This fails only if the output is closed.
 	printLines(out, content.Text)
-	if content.BodyIsGone {
+	if content.Withheld != "" {
+		fmt.Fprintln(out, "… withheld:", wire.Printable(content.Withheld))
+	} else if content.BodyIsGone {
 		fmt.Fprintln(out, "… the large body that this event points to has been deleted")
 	} else if content.Cut {
 		fmt.Fprintf(out, "… truncated; pass --payload to get all %d bytes\n", content.Size)

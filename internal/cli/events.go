@@ -35,8 +35,7 @@ Events from before the subscription's startFrom are included only if --since sel
 	resume := func(last events.BulkProgress) string { return fmt.Sprintf("add --after %d to continue", last.After) }
 	bulk := &bulkCommand{apiFlags: api, verb: "replay", pastVerb: "Replayed", noun: "event", resume: resume}
 	name := addSubscriptionFlag(command)
-	addSelectionFlags(command, &bulk.Selection, "received")
-	bulk.addFlags(command)
+	addSelectionFlags(command, &bulk.addRequest(command).Selection, "received")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		return bulk.run(command, subscriptionPath(*name)+"/replay")
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/management/apiclient"
 	"github.com/hookjet/hookjet/internal/management/events"
-	"github.com/hookjet/hookjet/internal/store/history"
 )
 
 // getCommand implements `hookjet events get`. It prints what happened to each stored event that has a given id.
@@ -92,25 +91,16 @@ func (g *getCommand) printEvent(command *cobra.Command, client apiclient.Client,
 	})
 }
 
-// explainAbsence prints the requests and dead letters that have the id. It runs when no stored event has the id.
-func (g *getCommand) explainAbsence(command *cobra.Command, client apiclient.Client) error {
-	request := apiclient.Get("requests", events.RequestQuery{IDs: g.query.IDs, Endpoint: g.query.Endpoint})
-	requests, err := apiclient.Call[events.Page[history.Request]](command.Context(), client, request)
-	if len(requests.Items) > 0 {
-		command.PrintErrf("Namespace %s received the id in requests that stored no event:\n", client.Namespace)
-		printTable(command.ErrOrStderr(), requestColumns, requests.Items, requestRow)
-	}
-	request = apiclient.Get("dead-letters", events.Selection{IDs: g.query.IDs})
-	deadLetters, otherErr := apiclient.Call[events.Page[events.DeadLetter]](command.Context(), client, request)
-	if len(deadLetters.Items) > 0 {
-		command.PrintErrf("The event has a dead letter in namespace %s; see hookjet dlq show.\n", client.Namespace)
-	}
-	return cmp.Or(err, otherErr)
+// recoveryDescriptions says in words from where an event was recovered.
+var recoveryDescriptions = map[wire.RecoverySource]string{
+	wire.RecoveredFromQuarantine: "from the quarantine",
+	wire.RecoveredFromSpool:      "from a receiver's spool",
+	wire.RecoveredByBackfill:     "by backfill from the provider's API",
 }
 
 func printEventDetail(out io.Writer, detail events.EventDetail) {
 	table, duplicates := newTable(out), 0
-	field := func(name, value string) { fmt.Fprintf(table, "%s:\t%s\n", name, wire.Printable(value)) }
+	field := func(name, value string) { writeField(table, name, value) }
 	for _, request := range detail.Requests {
 		if request.Result == "duplicate" {
 			duplicates++
@@ -119,7 +109,12 @@ func printEventDetail(out io.Writer, detail events.EventDetail) {
 	field("ID", detail.ID)
 	field("Type", detail.Type)
 	field("Endpoint", fmt.Sprintf("%s/%s (%s)", detail.Namespace, detail.Endpoint, detail.Provider))
-	field("Received", fmt.Sprintf("%s (%s ago)", timestamp(detail.Time), age(detail.Time)))
+	if how := cmp.Or(recoveryDescriptions[detail.Recovered], string(detail.Recovered)); how == "" {
+		field("Received", timestampWithAge(detail.Time))
+	} else {
+		field("Received", timestampWithAge(detail.ReceivedAt))
+		field("Recovered", how+", at "+timestampWithAge(detail.Time))
+	}
 	field("Stored as", fmt.Sprintf("%s #%d on %s", detail.Stream, detail.Sequence, detail.Subject))
 	field("Duplicates", fmt.Sprint(duplicates))
 	_ = table.Flush() // This fails only if the output is closed.

@@ -41,19 +41,24 @@ func newEventsList(api *apiFlags) *cobra.Command {
 	return events.addToAllNamespaces(command)
 }
 
-var requestColumns = []string{"TIME", "ENDPOINT", "RESULT", "STATUS", "REASON", "ID", "FROM"}
+var requestColumns = []string{"TIME", "ENDPOINT", "RESULT", "STATUS", "REASON", "ID", "FROM", "KEPT IN"}
 
 func requestRow(r history.Request) []string {
 	if !r.Verified && r.ID != "" {
 		r.ID += " (unverified)"
 	}
-	return []string{timestamp(r.Time), r.Endpoint, r.Result, fmt.Sprint(r.Status), r.Reason, r.ID, r.From}
+	if r.NotKept != "" {
+		r.KeptIn = "<none>: " + r.NotKept
+	}
+	return []string{timestamp(r.Time), r.Endpoint, r.Result, fmt.Sprint(r.Status), r.Reason, r.ID, r.From, r.KeptIn}
 }
 
 func newEventsRequests(api *apiFlags) *cobra.Command {
 	command := &cobra.Command{
-		Use:     "requests [ID...]",
-		Short:   "List recent requests that stored no event, with the reasons",
+		Use:   "requests [ID...]",
+		Short: "List recent requests that stored no event, with the reasons",
+		Long: `List recent requests that stored no event when they arrived. KEPT IN says whether a request then went to
+the quarantine or to a receiver's spool, from where its event may have been stored since.`,
 		Example: "  hookjet events requests --result rejected",
 	}
 	var query events.RequestQuery

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +31,8 @@ type listCommand[T any] struct {
 	isClusterWide bool
 	// request builds the API request for one page.
 	request func(events.Paging) (apiclient.Request, error)
+	// notes, if set, returns lines about a namespace that are printed to standard error after the list.
+	notes func(context.Context, apiclient.Client) ([]string, error)
 
 	paging                        events.Paging
 	all, allNamespaces, noHeaders bool
@@ -102,6 +105,12 @@ func (l *listCommand[T]) run(command *cobra.Command) error {
 	table := newTable(out)
 	var notes []string
 	err := l.forEachNamespace(command, l.allNamespaces, func(client apiclient.Client) error {
+		if l.notes != nil {
+			more, err := l.notes(command.Context(), client)
+			if notes = append(notes, more...); err != nil {
+				return err
+			}
+		}
 		for paging := l.paging; ; _ = table.Flush() {
 			request, err := l.request(paging)
 			if err != nil {
@@ -177,6 +186,13 @@ func writeRow(table io.Writer, cells ...string) {
 	fmt.Fprintln(table, strings.Join(safe, "\t"))
 }
 
+// writeField writes a name and its value as one table row, and escapes the control characters in the value.
+func writeField(table io.Writer, name, value string) {
+	fmt.Fprintf(table, "%s:\t%s\n", name, wire.Printable(value))
+}
+
 func age(of time.Time) string { return duration.HumanDuration(time.Since(of)) }
 
 func timestamp(of time.Time) string { return of.UTC().Format(time.RFC3339) }
+
+func timestampWithAge(of time.Time) string { return fmt.Sprintf("%s (%s ago)", timestamp(of), age(of)) }

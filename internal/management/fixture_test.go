@@ -23,6 +23,7 @@ import (
 	"github.com/hookjet/hookjet/internal/store/attempts"
 	"github.com/hookjet/hookjet/internal/store/backfills"
 	"github.com/hookjet/hookjet/internal/store/history"
+	"github.com/hookjet/hookjet/internal/store/kept"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 	"github.com/hookjet/hookjet/test/testkit"
 	"github.com/hookjet/hookjet/test/testkit/testenv"
@@ -89,10 +90,13 @@ type fixture struct {
 	authorizer *fakeAuthorizer
 	objects    *fakeObjects
 	log        *testkit.Log
+	env        *testenv.Installation
+	sealer     *kept.Sealer
 }
 
 // setUp serves the API for the namespace shop, which has the endpoint stripe and the events evt_1 and evt_2. The subscription billing
 // has a dead letter of each event. The webhook wh-1 has made one attempt. The namespace rival has a hold on the path /old.
+// The quarantine is as startQuarantine describes it.
 func setUp(t *testing.T) *fixture {
 	env := testenv.New(t)
 	billing := env.Subscribe("billing")
@@ -124,7 +128,7 @@ func setUp(t *testing.T) *fixture {
 	record := &holds.InMemory{OnUpdate: func() {}}
 	testkit.Must(record.Update(t.Context(), func([]holds.Hold) []holds.Hold { return []holds.Hold{{Namespace: "rival", Path: "/old"}} }))
 
-	f := &fixture{authorizer: new(fakeAuthorizer), log: testkit.NewLog(t, "API"), objects: &fakeObjects{
+	f := &fixture{env: env, sealer: new(kept.Sealer), authorizer: new(fakeAuthorizer), log: testkit.NewLog(t, "API"), objects: &fakeObjects{
 		uid:           "1",
 		endpoints:     map[string][]v1alpha1.WebhookEndpoint{"shop": {endpoint}},
 		subscriptions: map[string][]v1alpha1.WebhookSubscription{"shop": {subscription, webhook}},
@@ -132,6 +136,7 @@ func setUp(t *testing.T) *fixture {
 	}}
 	server := &management.Server{
 		JS: env.JS, Objects: f.objects, Holds: record, Authorizer: f.authorizer, Stats: stats.NewRecorder(), Log: f.log.Logger(),
+		Sealer: f.sealer, Verifier: f.startQuarantine(),
 	}
 	f.handler = server.Handler()
 	testkit.Eventually(t, func() error {

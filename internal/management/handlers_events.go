@@ -57,7 +57,7 @@ func tailEvents(c *call, query events.TailQuery, send func(events.Batch)) error 
 	return c.authorize()
 }
 
-// withMessage passes the event or the dead letter that the path names to a handler. The path of a dead letter has no stream.
+// withMessage passes the message that the path names to a handler. Only the path of an event has a stream.
 func withMessage[Out any](handle handler[events.MessageRef, Out]) handler[none, Out] {
 	return func(c *call, _ none) (output Out, err error) {
 		sequence, err := strconv.ParseUint(c.request.PathValue("sequence"), 10, 63)
@@ -80,16 +80,20 @@ func getContent(c *call, ref events.MessageRef) (events.Content, error) {
 	return c.service.Content(c, ref)
 }
 
-// getPayload sends a payload as a download. It never uses the sender's content type, because a browser could run HTML from the sender.
 func getPayload(c *call, ref events.MessageRef) (none, error) {
 	payload, size, err := c.service.Payload(c, ref)
 	if err == nil {
-		c.Header().Set("Content-Type", OctetStream)
-		c.Header().Set("Content-Length", strconv.Itoa(size))
-		c.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="payload-%d"`, ref.Sequence))
-		_, _ = io.Copy(c, payload) // After an error, the client sees fewer bytes than Content-Length.
+		c.sendPayload(ref.Sequence, payload, size)
 	}
 	return none{}, err
+}
+
+// sendPayload sends a payload as a download. It never uses the sender's content type, because a browser could run HTML from the sender.
+func (c *call) sendPayload(sequence uint64, payload io.Reader, size int) {
+	c.Header().Set("Content-Type", OctetStream)
+	c.Header().Set("Content-Length", strconv.Itoa(size))
+	c.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="payload-%d"`, sequence))
+	_, _ = io.Copy(c, payload) // After an error, the client sees fewer bytes than Content-Length.
 }
 
 func listRequests(c *call, q events.RequestQuery) (events.Page[history.Request], error) {

@@ -21,11 +21,11 @@ func replayEvents(c *call, request events.BulkRequest, send func(events.BulkProg
 
 // withAudit wraps send so that a bulk operation writes two audit records: before its first change, and at its end.
 // A dry run and an operation that selects nothing write no record.
-func (c *call) withAudit(request events.BulkRequest, send func(events.BulkProgress)) func(events.BulkProgress) {
+func (c *call) withAudit(request events.Job, send func(events.BulkProgress)) func(events.BulkProgress) {
 	started := false
 	return func(p events.BulkProgress) {
 		switch {
-		case request.DryRun || p.Total == 0 && !started:
+		case request.IsDryRun() || p.Total == 0 && !started:
 		case !started:
 			encoded, _ := json.Marshal(request) // The request was decoded from JSON, so it can be encoded.
 			c.audit("job", fmt.Sprintf("%.2000s", encoded), "total", p.Total)

@@ -31,6 +31,8 @@ const (
 	event        = ns + "/events/{stream}/{sequence}"
 	dlq          = ns + "/dead-letters"
 	deadLetter   = dlq + "/{sequence}"
+	quarantine   = ns + "/quarantine"
+	quarantined  = quarantine + "/{sequence}"
 	webhook      = ns + "/webhooks/{id}"
 )
 
@@ -68,6 +70,15 @@ var Operations = []Operation{
 	{post, subscription + "/retry", "retryNow", "Retry a subscription's unacknowledged events now", replay, asJSON(retryNow)},
 	{post, dlq + "/replay", "replayDeadLetters", "Replay dead letters to their subscriptions", replay, asNDJSON(replayDeadLetters)},
 	{post, dlq + "/discard", "discardDeadLetters", "Delete dead letters permanently", discard, asNDJSON(discardDeadLetters)},
+
+	// handlers_quarantine.go
+	{get, quarantine, "listQuarantined", "List quarantined requests, newest first", viewEvents, asJSON(listQuarantined)},
+	{get, quarantine + "/usage", "listQuarantineUsage", "List each endpoint's usage", viewEvents, asJSON(byName(listQuarantineUsage))},
+	{get, quarantined, "getQuarantined", "Get a quarantined request", viewEvents, asJSON(withMessage(getQuarantined))},
+	{get, quarantined + "/content", "getQuarantinedContent", "Get a redacted preview", viewPayloads, asJSON(withMessage(getRedactedContent))},
+	{get, quarantined + "/payload", "getQuarantinedPayload", "Download the redacted body", viewPayloads, asBytes(withMessage(getRedactedBody))},
+	{post, quarantine + "/retry", "retryQuarantined", "Verify quarantined requests again", replay, asNDJSON(retryQuarantined)},
+	{post, quarantine + "/discard", "discardQuarantined", "Delete quarantined requests permanently", discard, asNDJSON(discardQuarantined)},
 
 	// handlers_backfill.go
 	{post, ns + "/endpoints/{name}/backfill", "runBackfill", "Fetch the events that never arrived", replay, asJSON(runBackfill)},

@@ -21,9 +21,7 @@ import (
 	"github.com/hookjet/hookjet/internal/management/events"
 	"github.com/hookjet/hookjet/internal/management/locate"
 	"github.com/hookjet/hookjet/internal/management/stats"
-	"github.com/hookjet/hookjet/internal/route"
 	"github.com/hookjet/hookjet/internal/store/kept"
-	"github.com/hookjet/hookjet/internal/store/quarantine"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
 
@@ -51,12 +49,6 @@ type ObjectSource interface {
 	Unregister(context.Context, *v1alpha1.WebhookSubscription) error
 }
 
-// QuarantineVerifier verifies quarantined requests again. Package reverify implements it.
-type QuarantineVerifier interface {
-	// Retry verifies the selected requests of an endpoint, and reports the result of each.
-	Retry(ctx context.Context, endpoint route.Key, isSelected func(quarantine.Entry) bool, report func(quarantine.Entry, kept.Result)) error
-}
-
 // Server serves the management API of one installation.
 type Server struct {
 	JS         jetstream.JetStream
@@ -66,7 +58,7 @@ type Server struct {
 	Stats      *stats.Recorder
 	// Sealer opens quarantined requests.
 	Sealer   *kept.Sealer
-	Verifier QuarantineVerifier
+	Verifier events.QuarantineVerifier
 	Log      *slog.Logger
 
 	index locate.Index

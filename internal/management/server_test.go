@@ -12,14 +12,16 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/hookjet/hookjet/api/v1alpha1"
+	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/management"
 )
 
 const (
-	event   = shop + "/events/HOOKJET_shop/1"
-	dlq     = shop + "/dead-letters"
-	billing = shop + "/subscriptions/billing"
-	webhook = shop + "/webhooks/wh-1"
+	event       = shop + "/events/HOOKJET_shop/1"
+	dlq         = shop + "/dead-letters"
+	quarantined = shop + "/quarantine"
+	billing     = shop + "/subscriptions/billing"
+	webhook     = shop + "/webhooks/wh-1"
 
 	viewEvents        = "list webhookevents"
 	viewPayloads      = "get webhookevents/payload"
@@ -35,32 +37,39 @@ var routes = map[string]struct {
 	status      int
 	field, want string
 }{
-	"describe":             {"GET /openapi.json", "", 200, "0.paths./claims.get.operationId", "listClaims"},
-	"listNamespaces":       {"GET /namespaces", "", 200, "0.items.#.name", `["rival","shop"]`},
-	"getAccess":            {"GET " + shop + "/access", viewEvents, 200, "0.permissions", `["list webhookevents"]`},
-	"getStatistics":        {"GET " + shop + "/statistics?window=1h", viewEvents, 200, "0.total.requests.count", "0"},
-	"listEndpoints":        {"GET " + shop + "/endpoints", "list webhookendpoints", 200, "0.items.#.name", `["stripe"]`},
-	"getEndpoint":          {"GET " + shop + "/endpoints/stripe", "list webhookendpoints", 200, "0.stream", "HOOKJET_shop"},
-	"listSubscriptions":    {"GET " + shop + "/subscriptions?limit=1", viewSubscriptions, 200, "0.[items.#,next]", `[1,"billing"]`},
-	"getSubscription":      {"GET " + billing, viewSubscriptions, 200, "0.endpoint", "stripe"},
-	"listRequests":         {"GET " + shop + "/requests?result=duplicate", viewEvents, 200, "0.items.#.id", `["evt_1"]`},
-	"listAttempts":         {"GET " + shop + "/subscriptions/wh-1/attempts", viewEvents, 200, "0.items.#.delivery", `["1-1"]`},
-	"listEvents":           {"GET " + shop + "/events", viewEvents, 200, "0.items.#.id", `["evt_2","evt_1"]`},
-	"tailEvents":           {"GET " + shop + "/events/tail", viewEvents, 200, "0.items", "[]"},
-	"exportEvents":         {"GET " + shop + "/events/export", viewPayloads, 200, "0.items.#.id", `["evt_1","evt_2"]`},
-	"getEvent":             {"GET " + event, viewEvents, 200, `0.subscriptions.#(subscription=="billing").state`, "dead"},
-	"getEventContent":      {"GET " + event + "/content", viewPayloads, 200, "0.text", `{"id":"evt_1","padding":""}`},
-	"getEventPayload":      {"GET " + event + "/payload", viewPayloads, 200, "0", `{"id":"evt_1","padding":""}`},
-	"listDeadLetters":      {"GET " + dlq, viewEvents, 200, "0.items.#.id", `["evt_1","evt_2"]`},
-	"groupDeadLetters":     {"GET " + dlq + "/groups", viewEvents, 200, "0.items.#.[error,count]", `[["timeout",2]]`},
-	"getDeadLetter":        {"GET " + dlq + "/2", viewEvents, 200, "0.id", "evt_2"},
-	"getDeadLetterContent": {"GET " + dlq + "/2/content", viewPayloads, 200, "0.text", `{"id":"evt_2","padding":""}`},
-	"getDeadLetterPayload": {"GET " + dlq + "/2/payload", viewPayloads, 200, "0", `{"id":"evt_2","padding":""}`},
-	"replayEvents":         {"POST " + billing + `/replay {"all":true,"dryRun":true}`, replay, 200, "0.done", "0"},
-	"retryNow":             {"POST " + billing + "/retry", replay, 200, "0.events", "0"},
-	"runBackfill":          {"POST " + shop + `/endpoints/stripe/backfill {"since":"2027-01-01T00:00:00Z"}`, replay, 200, "0.since", "2027-01-01T00:00:00Z"},
-	"replayDeadLetters":    {"POST " + dlq + `/replay {"all":true}`, replay, 200, "#(finished==true).done", "2"},
-	"discardDeadLetters":   {"POST " + dlq + `/discard {"ids":["evt_2"]}`, "delete webhookevents", 200, "#(finished==true).done", "1"},
+	"describe":              {"GET /openapi.json", "", 200, "0.paths./claims.get.operationId", "listClaims"},
+	"listNamespaces":        {"GET /namespaces", "", 200, "0.items.#.name", `["rival","shop"]`},
+	"getAccess":             {"GET " + shop + "/access", viewEvents, 200, "0.permissions", `["list webhookevents"]`},
+	"getStatistics":         {"GET " + shop + "/statistics?window=1h", viewEvents, 200, "0.total.requests.count", "0"},
+	"listEndpoints":         {"GET " + shop + "/endpoints", "list webhookendpoints", 200, "0.items.#.name", `["stripe"]`},
+	"getEndpoint":           {"GET " + shop + "/endpoints/stripe", "list webhookendpoints", 200, "0.stream", "HOOKJET_shop"},
+	"listSubscriptions":     {"GET " + shop + "/subscriptions?limit=1", viewSubscriptions, 200, "0.[items.#,next]", `[1,"billing"]`},
+	"getSubscription":       {"GET " + billing, viewSubscriptions, 200, "0.endpoint", "stripe"},
+	"listRequests":          {"GET " + shop + "/requests?result=duplicate", viewEvents, 200, "0.items.#.id", `["evt_1"]`},
+	"listAttempts":          {"GET " + shop + "/subscriptions/wh-1/attempts", viewEvents, 200, "0.items.#.delivery", `["1-1"]`},
+	"listEvents":            {"GET " + shop + "/events", viewEvents, 200, "0.items.#.id", `["evt_2","evt_1"]`},
+	"tailEvents":            {"GET " + shop + "/events/tail", viewEvents, 200, "0.items", "[]"},
+	"exportEvents":          {"GET " + shop + "/events/export", viewPayloads, 200, "0.items.#.id", `["evt_1","evt_2"]`},
+	"getEvent":              {"GET " + event, viewEvents, 200, `0.subscriptions.#(subscription=="billing").state`, "dead"},
+	"getEventContent":       {"GET " + event + "/content", viewPayloads, 200, "0.text", `{"id":"evt_1","padding":""}`},
+	"getEventPayload":       {"GET " + event + "/payload", viewPayloads, 200, "0", `{"id":"evt_1","padding":""}`},
+	"listDeadLetters":       {"GET " + dlq, viewEvents, 200, "0.items.#.id", `["evt_1","evt_2"]`},
+	"groupDeadLetters":      {"GET " + dlq + "/groups", viewEvents, 200, "0.items.#.[error,count]", `[["timeout",2]]`},
+	"getDeadLetter":         {"GET " + dlq + "/2", viewEvents, 200, "0.id", "evt_2"},
+	"getDeadLetterContent":  {"GET " + dlq + "/2/content", viewPayloads, 200, "0.text", `{"id":"evt_2","padding":""}`},
+	"getDeadLetterPayload":  {"GET " + dlq + "/2/payload", viewPayloads, 200, "0", `{"id":"evt_2","padding":""}`},
+	"replayEvents":          {"POST " + billing + `/replay {"all":true,"dryRun":true}`, replay, 200, "0.done", "0"},
+	"retryNow":              {"POST " + billing + "/retry", replay, 200, "0.events", "0"},
+	"runBackfill":           {"POST " + shop + `/endpoints/stripe/backfill {"since":"2027-01-01T00:00:00Z"}`, replay, 200, "0.since", "2027-01-01T00:00:00Z"},
+	"replayDeadLetters":     {"POST " + dlq + `/replay {"all":true}`, replay, 200, "#(finished==true).done", "2"},
+	"discardDeadLetters":    {"POST " + dlq + `/discard {"ids":["evt_2"]}`, "delete webhookevents", 200, "#(finished==true).done", "1"},
+	"listQuarantined":       {"GET " + quarantined, viewEvents, 200, "0.items.#.claimedID", `["evt_forged","evt_real"]`},
+	"listQuarantineUsage":   {"GET " + quarantined + "/usage", viewEvents, 200, "0.items.#.[known.requests,strangers.requests]", "[[1,1]]"},
+	"getQuarantined":        {"GET " + quarantined + "/2", viewEvents, 200, "0.[claimedID,sender]", `["evt_real","known"]`},
+	"getQuarantinedContent": {"GET " + quarantined + "/2/content", viewPayloads, 200, "0.text", `{"id":"evt_real","padding":""}`},
+	"getQuarantinedPayload": {"GET " + quarantined + "/2/payload", viewPayloads, 200, "0", `{"id":"evt_real","padding":""}`},
+	"retryQuarantined":      {"POST " + quarantined + `/retry {"all":true}`, replay, 200, "#(finished==true).results", `{"stored":1,"rejected":1}`},
+	"discardQuarantined":    {"POST " + quarantined + `/discard {"sequence":3}`, "delete webhookevents", 200, "#(finished==true).done", "1"},
 	"registerWebhook": {
 		"POST " + shop + `/webhooks {"endpoint":"stripe","url":"https://app.example"}`, "create webhooksubscriptions", 201, "0.ready", "true",
 	},
@@ -198,6 +207,19 @@ func TestBadRequestsGetAProblem(t *testing.T) {
 		{"GET " + dlq + "/evt_1", 400, "sequence number"},
 		{"GET " + dlq + "/99", 404, ""},
 		{"GET " + event + "99/payload", 404, ""},
+		{"GET " + quarantined + "?endpoint=%3E", 400, "endpoint"},
+		{"GET " + quarantined + "?endpoint=github", 404, "no endpoint"},
+		{"GET " + quarantined + "?reason=forged", 400, "bad_signature"},
+		{"GET " + quarantined + "?sender=friend", 400, "known or stranger"},
+		{"GET " + quarantined + "?after=nonsense", 400, "cursor"},
+		{"GET " + quarantined + "?since=2027-01-02T00:00:00Z&until=2027-01-01T00:00:00Z", 400, "before until"},
+		{"GET " + quarantined + "/0", 404, "no request 0"},
+		{"GET " + quarantined + "/1", 404, "no request 1"},
+		{"GET " + quarantined + "/1/content", 404, "no request 1"},
+		{"GET " + quarantined + "/99/payload", 404, "no request 99"},
+		{"GET " + shop + "/events/" + wire.QuarantineStream("shop") + "/2/payload", 404, "no event"},
+		{"POST " + quarantined + `/discard {"endpoint":"stripe"}`, 400, "ask for all"},
+		{"POST " + quarantined + `/retry {"all":true,"force":true}`, 400, "unknown field"},
 		{"GET " + shop + "/endpoints/github", 404, "no endpoint"},
 		{"GET " + shop + "/subscriptions/audit", 404, "no subscription"},
 		{"DELETE " + shop + "/webhooks/billing", 404, "no webhook"},
@@ -226,6 +248,11 @@ func TestBadRequestsGetAProblem(t *testing.T) {
 
 	f.objects.uid = "a new namespace with the same name"
 	expectProblem(t, f.send(t, "GET "+dlq), 409, "")
+	for id, route := range routes {
+		if strings.Contains(id, "Quarantine") {
+			expectProblem(t, f.send(t, route.request), 409, "")
+		}
+	}
 }
 
 func TestRotationKeepsThePreviousSecretUnlessItIsRevoked(t *testing.T) {

@@ -149,6 +149,8 @@ func TestTheAPIIsAsDescribed(t *testing.T) {
 		{"events/HOOKJET_shop/5/content", `"size":80001,"text":"aé+","cut":true`},
 		{"requests?result=ignored", `"id":"starred","type":"star.created","verified":true`},
 		{"requests?id=forged", `"status":401,"reason":"bad_signature".*"verified":false,"from":"127.0.0.1"`},
+		{"quarantine?id=forged", `"reason":"bad_signature","claimedID":"forged"`},
+		{"quarantine/usage", `"endpoint":"github","state":"active".*"known":{"requests":1,`},
 		{"dead-letters?limit=2", `"next":"2"`},
 		{"dead-letters/groups", `"count":3.*"total":3`},
 		{"dead-letters/1", `"attempts":2`},
@@ -169,6 +171,7 @@ func TestTheAPIIsAsDescribed(t *testing.T) {
 	api.expect("POST dead-letters/replay", `{"all":true,"except":["evt_1"]}`, 200, `"done":1.*"finished":true`)
 	api.expect("POST subscriptions/billing/replay", `{"ids":["long"]}`, 200, `"done":1.*"finished":true`)
 	api.expect("POST subscriptions/audit/retry", "", 200, `"events":0`)
+	tryQuarantine(api)
 	tryRegistration(s, api)
 	tryRedelivery(s, api)
 	tryMistakes(s, api)
@@ -176,6 +179,15 @@ func TestTheAPIIsAsDescribed(t *testing.T) {
 	if len(api.untried) > 0 {
 		t.Errorf("never tried: %v", api.untried)
 	}
+}
+
+func tryQuarantine(api *specClient) {
+	forged := "quarantine/" + gjson.Get(api.await("quarantine", "forged"), "items.0.sequence").String()
+	api.await(forged, `"sender":"known"`)
+	api.await(forged+"/content", `"requestLine":"POST /hooks/shop/github".*"X-Hub-Signature-256","value":"\[hidden]"`)
+	api.await(forged+"/payload", `^{"private":"body"}$`)
+	api.expect("POST quarantine/retry", `{"ids":["forged"]}`, 200, `"results":{"rejected":1},"staying":.*"finished":true`)
+	api.expect("POST quarantine/discard", `{"all":true}`, 200, `"done":1.*"finished":true`)
 }
 
 func tryRegistration(s *shop, api *specClient) {

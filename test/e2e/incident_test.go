@@ -202,6 +202,8 @@ func TestASendersTextStaysTextInTheTerminal(t *testing.T) {
 		{"dlq", "list"},
 		{"dlq", "errors"},
 		{"dlq", "show", id},
+		{"quarantine", "list"},
+		{"quarantine", "show", id},
 	} {
 		for _, format := range []string{"text", "json", "yaml"} {
 			outputs = append(outputs, s.expect("script", append(args, "-o", format)...))

@@ -78,10 +78,10 @@ func Lines[Out any](ctx context.Context, c Client, r Request) iter.Seq2[Out, err
 	}
 }
 
-// RunBulk runs a replay or a discard, and calls report with each progress report.
+// RunBulk runs a replay, a retry or a discard, and calls report with each progress report.
 // It returns the last report that it received, even with an error, so that the caller can resume the operation.
 func (c Client) RunBulk(
-	ctx context.Context, path string, request events.BulkRequest, report func(events.BulkProgress),
+	ctx context.Context, path string, request events.Job, report func(events.BulkProgress),
 ) (last events.BulkProgress, _ error) {
 	for progress, err := range Lines[events.BulkProgress](ctx, c, Post(path, request)) {
 		if err != nil {

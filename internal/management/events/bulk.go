@@ -25,6 +25,17 @@ const (
 
 const errNoSelection = InvalidError("select by id, type, error or time, or ask for all")
 
+// Job is the request for an operation on many messages.
+type Job interface {
+	// HasSelection reports whether the job has a filter, or asks for all messages.
+	HasSelection() bool
+	IsDryRun() bool
+	// AsDryRun returns a copy of the job that only counts the messages.
+	AsDryRun() Job
+	// Within returns a copy of the job that selects only the messages in a range of sequences.
+	Within(after, through uint64) Job
+}
+
 // BulkRequest asks to replay or discard many messages. The operation ignores messages that are stored after it starts.
 type BulkRequest struct {
 	Selection
@@ -38,7 +49,25 @@ type BulkRequest struct {
 	DryRun bool `json:"dryRun,omitempty"`
 }
 
-// BulkProgress reports the progress of a replay or a discard. The last report has either `finished` or `error`.
+// HasSelection implements Job.
+func (r BulkRequest) HasSelection() bool { return r.All || r.IsNarrow() }
+
+// IsDryRun implements Job.
+func (r BulkRequest) IsDryRun() bool { return r.DryRun }
+
+// AsDryRun implements Job.
+func (r BulkRequest) AsDryRun() Job {
+	r.DryRun = true
+	return r
+}
+
+// Within implements Job.
+func (r BulkRequest) Within(after, through uint64) Job {
+	r.After, r.Through = after, through
+	return r
+}
+
+// BulkProgress reports the progress of a replay, a retry or a discard. The last report has either `finished` or `error`.
 type BulkProgress struct {
 	// Total is the number of selected messages that the operation can process.
 	Total int `json:"total"`
@@ -51,6 +80,10 @@ type BulkProgress struct {
 	// Repeats is the number of replays that NATS dropped as duplicates, because they were already in the stream.
 	Repeats int          `json:"repeats,omitempty"`
 	Skipped []SkipReason `json:"skipped,omitempty"`
+	// Results counts the quarantined requests that a retry has verified again, by result.
+	Results RetryResults `json:"results,omitzero"`
+	// Staying counts the requests that stay in the quarantine after a retry, by reason.
+	Staying []SkipReason `json:"staying,omitempty"`
 	// Waiting says what the operation is waiting for. It is empty while the operation makes progress.
 	Waiting  string `json:"waiting,omitempty"`
 	Finished bool   `json:"finished,omitempty"`
@@ -63,15 +96,35 @@ type SkipReason struct {
 	Count  int    `json:"count"`
 }
 
-func (p *BulkProgress) skip(reason string) {
+func (p *BulkProgress) skip(reason string) { p.Skipped = addReason(p.Skipped, reason, 1) }
+
+// addReason adds to the count of a reason.
+func addReason(reasons []SkipReason, reason string, count int) []SkipReason {
 	hasReason := func(s SkipReason) bool { return s.Reason == reason }
-	if len(p.Skipped) >= maxSkipReasons && !slices.ContainsFunc(p.Skipped, hasReason) {
+	if len(reasons) >= maxSkipReasons && !slices.ContainsFunc(reasons, hasReason) {
 		reason = "other reasons"
 	}
-	if !slices.ContainsFunc(p.Skipped, hasReason) {
-		p.Skipped = append(p.Skipped, SkipReason{Reason: reason})
+	if !slices.ContainsFunc(reasons, hasReason) {
+		reasons = append(reasons, SkipReason{Reason: reason})
 	}
-	p.Skipped[slices.IndexFunc(p.Skipped, hasReason)].Count++
+	reasons[slices.IndexFunc(reasons, hasReason)].Count += count
+	return reasons
+}
+
+// include adds a message to the total and to the range of sequences. The messages must come in the order of their stream.
+func (p *BulkProgress) include(sequence uint64) {
+	if p.Total == 0 {
+		p.After = sequence - 1
+	}
+	p.Total, p.Through = p.Total+1, sequence
+}
+
+// finish turns the progress into the last report.
+func (p *BulkProgress) finish(err error) {
+	p.Finished, p.Waiting = err == nil, ""
+	if err != nil {
+		p.Error = err.Error()
+	}
 }
 
 // bulkAction defines what a replay or a discard does with the selected messages.
@@ -91,7 +144,7 @@ type bulkAction struct {
 // If run returns an error, it has changed nothing and has not called report. A later error is in the last report.
 func (a bulkAction) run(ctx context.Context, request BulkRequest, q query, report func(BulkProgress)) error {
 	switch {
-	case !request.All && !request.IsNarrow():
+	case !request.HasSelection():
 		return errNoSelection
 	case request.Rate < 0:
 		return InvalidError("rate must not be negative")
@@ -106,10 +159,7 @@ func (a bulkAction) run(ctx context.Context, request BulkRequest, q query, repor
 		q.span.From, q.span.Through = progress.After+1, progress.Through
 		err = a.process(ctx, q, request.Rate, &progress, report)
 	}
-	progress.Finished, progress.Waiting = err == nil, ""
-	if err != nil {
-		progress.Error = err.Error()
-	}
+	progress.finish(err)
 	report(progress)
 	return nil
 }
@@ -136,11 +186,9 @@ func (a bulkAction) count(ctx context.Context, q query) (progress BulkProgress, 
 			return progress, err
 		case reason != "":
 			progress.skip(reason)
-			continue
-		case progress.Total == 0:
-			progress.After = m.Sequence - 1
+		default:
+			progress.include(m.Sequence)
 		}
-		progress.Total, progress.Through = progress.Total+1, m.Sequence
 	}
 	// A misspelled id in Except is an error, because the operation would process the event that the user meant to leave out.
 	// With a range of sequences, however, a correct id may be outside the range.

@@ -19,9 +19,11 @@ import (
 // Content shows at most this many bytes of a text payload and of a binary payload.
 const maxTextPreview, maxBinaryPreview = 64 << 10, 1 << 10
 
-// Content holds the headers and a preview of the payload of an event or a dead letter.
+// Content holds the headers and a preview of the payload of an event, a dead letter or a quarantined request.
 type Content struct {
-	Headers []Header `json:"headers"`
+	// RequestLine has the method, the path and the query of a quarantined request.
+	RequestLine string   `json:"requestLine,omitempty"`
+	Headers     []Header `json:"headers"`
 	// Size is the size of the whole payload, in bytes.
 	Size int `json:"size"`
 	// Text is the first 64 KiB of the payload. For a binary payload, it is a hex dump of the first KiB.
@@ -31,9 +33,11 @@ type Content struct {
 	Cut bool `json:"cut,omitempty"`
 	// BodyIsGone is true if the event had a large body that has been deleted. In that case, `text` shows the reference to the body.
 	BodyIsGone bool `json:"bodyIsGone,omitempty"`
+	// Withheld says why the body of a quarantined request is not shown.
+	Withheld string `json:"withheld,omitempty"`
 }
 
-// Header is one header of a NATS message.
+// Header is one header of a NATS message or an HTTP request.
 type Header struct {
 	Name  string `json:"name"`
 	Value string `json:"value"`
@@ -77,13 +81,22 @@ func (s Service) Content(ctx context.Context, ref MessageRef) (Content, error) {
 		return Content{}, err
 	}
 	body, size := bodystore.FromStore(s.JS).Open(ctx, m.Header, m.Data)
-	content := Content{Headers: []Header{}, Size: size}
-	preview, err := io.ReadAll(io.LimitReader(body, maxTextPreview))
-	if errors.Is(err, bodystore.ErrGone) {
-		preview, content.BodyIsGone = m.Data[:min(len(m.Data), maxTextPreview)], true
+	start, err := io.ReadAll(io.LimitReader(body, maxTextPreview))
+	isGone := errors.Is(err, bodystore.ErrGone)
+	if isGone {
+		start = m.Data
 	} else if err != nil {
 		return Content{}, err
 	}
+	content := newContent(m.Header, start, size)
+	content.BodyIsGone, content.Cut = isGone, content.Cut && !isGone
+	content.Headers = slices.DeleteFunc(content.Headers, func(h Header) bool { return strings.HasPrefix(h.Name, "Nats-") })
+	return content, nil
+}
+
+// newContent builds a Content from the start of a payload, and the size of the whole payload.
+func newContent(header map[string][]string, start []byte, size int) Content {
+	content, preview := Content{Headers: []Header{}, Size: size}, start[:min(len(start), maxTextPreview)]
 	// The limit may split a UTF-8 character. Remove the incomplete character, or the text would be treated as binary.
 	for removed := 1; size > maxTextPreview && removed < utf8.UTFMax && len(preview) > 0 && !utf8.Valid(preview); removed++ {
 		preview = preview[:len(preview)-1]
@@ -93,13 +106,11 @@ func (s Service) Content(ctx context.Context, ref MessageRef) (Content, error) {
 		preview = preview[:min(len(preview), maxBinaryPreview)]
 		content.Text, content.Binary = hex.Dump(preview), true
 	}
-	content.Cut = len(preview) < size && !content.BodyIsGone
-	for _, name := range slices.Sorted(maps.Keys(m.Header)) {
-		for _, value := range m.Header[name] {
-			if !strings.HasPrefix(name, "Nats-") {
-				content.Headers = append(content.Headers, Header{name, value})
-			}
+	content.Cut = len(preview) < size
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		for _, value := range header[name] {
+			content.Headers = append(content.Headers, Header{name, value})
 		}
 	}
-	return content, nil
+	return content
 }

@@ -22,6 +22,8 @@ import (
 // EventDetail describes an event, the other requests that had its id, and its delivery status for each subscription.
 type EventDetail struct {
 	Event
+	// ReceivedAt is when the event's request arrived. For a recovered event, that can be long before `time`.
+	ReceivedAt time.Time `json:"receivedAt,omitzero"`
 	// Requests lists the other requests that had the event's id, such as duplicates, newest first.
 	Requests []history.Request `json:"requests"`
 	// Subscriptions has the delivery status for each subscription to the event's endpoint. Other namespaces are left out.
@@ -75,7 +77,8 @@ func (s Service) EventDetail(ctx context.Context, streamName string, sequence ui
 		return sub == nil || sub.IsDeleted() || sub.Namespace != s.Namespace || !wire.Matches(event.Subject, sub.Scope())
 	})
 	slices.SortFunc(consumers, func(a, b *jetstream.ConsumerInfo) int { return strings.Compare(a.Name, b.Name) })
-	detail := EventDetail{Event: s.newEvent(streamName, event), Subscriptions: make([]DeliveryStatus, len(consumers))}
+	detail := EventDetail{Event: s.newEvent(streamName, event), ReceivedAt: receivedAt(event)}
+	detail.Subscriptions = make([]DeliveryStatus, len(consumers))
 	err = natsio.Each(consumers, func(i int, consumer *jetstream.ConsumerInfo) (err error) {
 		detail.Subscriptions[i], err = s.deliveryStatus(ctx, streamConsumer{stream, consumer}, event, related)
 		return err

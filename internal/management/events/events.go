@@ -33,6 +33,8 @@ type Event struct {
 	Subject  string    `json:"subject"`
 	Stream   string    `json:"stream"`
 	Sequence uint64    `json:"sequence"`
+	// Recovered says from where hookjet got the event back, if the event was not stored when the provider sent it.
+	Recovered wire.RecoverySource `json:"recovered,omitempty" jsonschema:"enum=quarantine,enum=spool,enum=backfill"`
 }
 
 func (s Service) newEvent(stream string, m *natsio.Message) Event {
@@ -40,6 +42,7 @@ func (s Service) newEvent(stream string, m *natsio.Message) Event {
 		ID: locate.IDOf(m), Type: m.Header.Get(wire.HeaderType), Provider: m.Header.Get(wire.HeaderProvider),
 		Namespace: s.Namespace, Endpoint: wire.EndpointOfSource(m.Header.Get(wire.HeaderSource)),
 		Time: m.Time.UTC(), Subject: m.Subject, Stream: stream, Sequence: m.Sequence,
+		Recovered: wire.RecoverySource(m.Header.Get(wire.HeaderRecovered)),
 	}
 }
 

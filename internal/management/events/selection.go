@@ -82,6 +82,13 @@ func checkTypes(types []string) error {
 	return nil
 }
 
+func checkTimes(since, until time.Time) error {
+	if !until.IsZero() && !since.Before(until) {
+		return InvalidError("since must be before until")
+	}
+	return nil
+}
+
 // query is a Selection applied to one stream. It covers only the messages that were stored before the stream was opened.
 type query struct {
 	service     Service
@@ -95,11 +102,8 @@ type query struct {
 
 // newQuery validates a selection, and converts its times to a range of sequences in the stream.
 func (s Service) newQuery(ctx context.Context, stream jetstream.Stream, sel Selection, filters []string) (query, error) {
-	if err := checkTypes(sel.Types); err != nil {
+	if err := cmp.Or(checkTypes(sel.Types), checkTimes(sel.Since, sel.Until)); err != nil {
 		return query{}, err
-	}
-	if !sel.Until.IsZero() && !sel.Since.Before(sel.Until) {
-		return query{}, InvalidError("since must be before until")
 	}
 	q := query{service: s, selection: sel, stream: stream, ids: idSet(sel.IDs), except: idSet(sel.Except)}
 	first, err := natsio.FirstSince(ctx, stream, sel.Since)

@@ -1,5 +1,6 @@
 // Package events implements the management API's work on the NATS streams of one namespace. It lists events and dead letters,
-// reports the delivery status of an event, and replays, discards or retries failed events. It contains no HTTP code.
+// reports the delivery status of an event, and replays, discards or retries failed events. The files quarantine*.go do the same for
+// quarantined requests. It contains no HTTP code.
 //
 // Start with Service. The file selection.go turns a user's filter into a read of a stream, and bulk.go runs replays and discards.
 // The comments on the exported types become the descriptions in openapi.json.

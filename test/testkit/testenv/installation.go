@@ -76,6 +76,12 @@ func (s *Installation) Provision(limits provision.Limits) {
 	})
 }
 
+// KeepQuarantine creates the namespace's quarantine.
+func (s *Installation) KeepQuarantine() {
+	claim := &provision.StreamRequest{Owner: streammeta.Owner{Namespace: Namespace, UID: "1"}, QuarantineAge: time.Hour}
+	testkit.Check(s, s.Provisioner.KeepQuarantines(s.Context(), []*provision.StreamRequest{claim}))
+}
+
 // ConsumerRequest describes a subscription of a namespace to the Installation's endpoint.
 func ConsumerRequest(namespace, name string, schedule ...time.Duration) *provision.ConsumerRequest {
 	return &provision.ConsumerRequest{
