@@ -214,3 +214,80 @@ tests:
           - exp_labels: {severity: warning, namespace: shop, subscription: billing}
             exp_annotations: {summary: "An event of shop/billing has held the later events of its key for over 15 minutes"}
       - {alertname: HookjetKeyHeld, eval_time: 30m, exp_alerts: []}
+  # A series first appears with the value 1, and later grows once. Strangers and failures of `require` cause no alert.
+  - interval: 1m
+    input_series:
+      - series: 'hookjet_kept_requests_total{namespace="shop", endpoint="github", store="quarantine", result="kept", sender="known"}'
+        values: _x9 1x90 2x20
+      - series: 'hookjet_kept_requests_total{namespace="shop", endpoint="github", store="quarantine", result="full", sender="known"}'
+        values: _x9 1x90 2x20
+      - series: 'hookjet_kept_requests_total{namespace="shop", endpoint="github", store="spool", result="failed", sender="known"}'
+        values: _x9 1x120
+      - series: 'hookjet_kept_requests_total{namespace="shop", endpoint="flooded", store="quarantine", result="kept", sender="stranger"}'
+        values: _x3 1000+1000x120
+      - series: 'hookjet_kept_requests_total{namespace="shop", endpoint="flooded", store="quarantine", result="full", sender="stranger"}'
+        values: _x3 1000+1000x120
+      - series: 'hookjet_kept_requests_total{namespace="shop", endpoint="strict", store="quarantine", result="kept", sender="verified"}'
+        values: 1+1x120
+      - series: 'hookjet_kept_requests_total{namespace="shop", endpoint="strict", store="quarantine", result="full", sender="verified"}'
+        values: 1+1x120
+      - series: 'hookjet_kept_requests_total{namespace="shop", endpoint="spooling", store="spool", result="kept", sender="known"}'
+        values: 1+1x120
+    alert_rule_test:
+      - {alertname: HookjetKnownSenderQuarantined, eval_time: 8m, exp_alerts: []}
+      - {alertname: HookjetRequestsNotKept, eval_time: 8m, exp_alerts: []}
+      - alertname: HookjetKnownSenderQuarantined
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, endpoint: github}
+            exp_annotations: {summary: "shop/github has quarantined requests of a known sender, so its Secret may be wrong"}
+      - alertname: HookjetRequestsNotKept
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, endpoint: github, store: quarantine, result: full}
+            exp_annotations: {summary: "shop/github may be losing events, because the quarantine did not take their requests (full)"}
+          - exp_labels: {severity: critical, namespace: shop, endpoint: github, store: spool, result: failed}
+            exp_annotations: {summary: "shop/github may be losing events, because the spool did not take their requests (failed)"}
+      - {alertname: HookjetKnownSenderQuarantined, eval_time: 90m, exp_alerts: []}
+      - {alertname: HookjetRequestsNotKept, eval_time: 90m, exp_alerts: []}
+      - alertname: HookjetKnownSenderQuarantined
+        eval_time: 105m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, endpoint: github}
+            exp_annotations: {summary: "shop/github has quarantined requests of a known sender, so its Secret may be wrong"}
+      - alertname: HookjetRequestsNotKept
+        eval_time: 105m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, endpoint: github, store: quarantine, result: full}
+            exp_annotations: {summary: "shop/github may be losing events, because the quarantine did not take their requests (full)"}
+  - interval: 1m
+    input_series:
+      - series: 'hookjet_spool_requests{namespace="shop", instance="a"}'
+        values: 0x5 3x5 0x5 3x30
+      - series: 'hookjet_spool_finished_total{namespace="shop", endpoint="github", result="rejected"}'
+        values: _x9 1x120
+      - series: 'hookjet_spool_finished_total{namespace="shop", endpoint="github", result="expired"}'
+        values: _x9 1x90 2x20
+      - series: 'hookjet_spool_finished_total{namespace="shop", endpoint="healthy", result="stored"}'
+        values: 1+1x120
+      - series: 'hookjet_spool_finished_total{namespace="shop", endpoint="healthy", result="duplicate"}'
+        values: 1+1x120
+    alert_rule_test:
+      - {alertname: HookjetSpoolNotEmptying, eval_time: 22m, exp_alerts: []}
+      - alertname: HookjetSpoolNotEmptying
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop}
+            exp_annotations: {summary: "Events of shop have been waiting in the receivers' spools for 10 minutes"}
+      - {alertname: HookjetSpoolDroppedEvents, eval_time: 8m, exp_alerts: []}
+      - alertname: HookjetSpoolDroppedEvents
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, endpoint: github}
+            exp_annotations: {summary: "A receiver has dropped events of shop/github from its spool"}
+      - {alertname: HookjetSpoolDroppedEvents, eval_time: 90m, exp_alerts: []}
+      - alertname: HookjetSpoolDroppedEvents
+        eval_time: 105m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, endpoint: github}
+            exp_annotations: {summary: "A receiver has dropped events of shop/github from its spool"}

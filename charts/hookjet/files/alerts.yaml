@@ -32,6 +32,40 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "More than 10% of the requests to {{ $labels.namespace }}/{{ $labels.endpoint }} fail verification"
+      - alert: HookjetKnownSenderQuarantined
+        # Strangers cannot cause this alert or the next one. A request that failed `require` has the sender "verified".
+        expr: |
+          sum by (namespace, endpoint) (
+            increase(hookjet_kept_requests_total{store="quarantine", result="kept", sender="known"}[1h]) > 0
+            or (hookjet_kept_requests_total{store="quarantine", result="kept", sender="known"} unless hookjet_kept_requests_total offset 1h)
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.endpoint }} has quarantined requests of a known sender, so its Secret may be wrong"
+      - alert: HookjetRequestsNotKept
+        expr: |
+          sum by (namespace, endpoint, store, result) (
+            increase(hookjet_kept_requests_total{result!="kept", sender="known"}[15m]) > 0
+            or (hookjet_kept_requests_total{result!="kept", sender="known"} unless hookjet_kept_requests_total offset 15m)
+          ) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.endpoint }} may be losing events, because the {{ $labels.store }} did not take their requests ({{ $labels.result }})"
+      - alert: HookjetSpoolNotEmptying
+        expr: sum by (namespace) (hookjet_spool_requests) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Events of {{ $labels.namespace }} have been waiting in the receivers' spools for 10 minutes"
+      - alert: HookjetSpoolDroppedEvents
+        expr: |
+          sum by (namespace, endpoint) (
+            increase(hookjet_spool_finished_total{result=~"rejected|expired"}[1h]) > 0
+            or (hookjet_spool_finished_total{result=~"rejected|expired"} unless hookjet_spool_finished_total offset 1h)
+          ) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A receiver has dropped events of {{ $labels.namespace }}/{{ $labels.endpoint }} from its spool"
       - alert: HookjetEndpointSilent
         expr: |
           sum by (namespace, endpoint) (increase(hookjet_requests_total{result="stored"}[6h])) == 0
