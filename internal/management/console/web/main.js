@@ -10,6 +10,7 @@ import {eventPage} from './pages/event.js';
 import {eventsPage} from './pages/events.js';
 import {liveTailPage} from './pages/live-tail.js';
 import {overviewPage} from './pages/overview.js';
+import {quarantinedRequestPage, quarantinePage} from './pages/quarantine.js';
 import {requestsPage} from './pages/requests.js';
 import {noNamespacesPage, signInPage} from './pages/sign-in.js';
 
@@ -29,6 +30,14 @@ const sections = [
     list: deadLettersPage,
     detail: deadLetterPage,
     icon: 'M3 13h5l2 3h4l2-3h5M3 13l3-8h12l3 8v6H3z',
+  },
+  {
+    title: 'Quarantine',
+    key: 'q',
+    path: 'quarantine',
+    list: quarantinePage,
+    detail: quarantinedRequestPage,
+    icon: 'M5 11h14v9H5zM8 11V8a4 4 0 0 1 8 0v3',
   },
   {title: 'Not stored', key: 'n', path: 'requests', list: requestsPage, icon: 'M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18M5.6 5.6l12.8 12.8'},
 ];

@@ -1,6 +1,7 @@
 // The client of the management API. The types in the namespace API come from openapi.json; see hack/js/api.d.ts.
 
 /** @typedef {Record<string, string | number | null | undefined>} Query */
+/** @typedef {API.BulkRequest | API.QuarantineJob} Job */
 
 /** An error response of the API. The status is 0 if there was no response. */
 export class Problem extends Error {
@@ -68,7 +69,7 @@ async function* readLines(response) {
 export function createClient(prefix, signal) {
   /** @param {string} path @param {Query} query */
   const get = (path, query = {}) => request(`${prefix}${path}?${encodeQuery(query)}`, {signal});
-  /** @param {string} path @param {API.BulkRequest} body @param {AbortSignal} signal */
+  /** @param {string} path @param {Job} body @param {AbortSignal} signal */
   const post = (path, body, signal) => request(prefix + path, {method: 'POST', body: JSON.stringify(body), signal});
   return {
     /** @param {string} path @param {Query} [query] */
@@ -82,9 +83,9 @@ export function createClient(prefix, signal) {
     blob: async (path) => (await get(path)).blob(),
     /** @param {Query} query @returns {AsyncGenerator<API.Batch>} */
     tail: (query) => readLines(get('events/tail', query)),
-    /** @param {string} path @param {API.BulkRequest} body @returns {Promise<API.BulkProgress>} */
+    /** @param {string} path @param {Job} body @returns {Promise<API.BulkProgress>} */
     dryRun: async (path, body) => (await post(path, {...body, dryRun: true}, signal)).json(),
-    /** @param {string} path @param {API.BulkRequest} body @param {AbortSignal} stop @returns {AsyncGenerator<API.BulkProgress>} */
+    /** @param {string} path @param {Job} body @param {AbortSignal} stop @returns {AsyncGenerator<API.BulkProgress>} */
     bulk: (path, body, stop) => readLines(post(path, body, stop)),
   };
 }

@@ -1,14 +1,30 @@
-// Replays and discards. Each operation starts with a dry run and a confirmation. Its progress stays visible on every page.
+// Replays, retries and discards. Each operation starts with a dry run and a confirmation. Its progress stays visible on every page.
 import {field} from './components.js';
 import {showDialog} from './dialog.js';
 import {byId, h, render} from './dom.js';
 import {number, plural} from './format.js';
 import {clickHandler} from './page.js';
 
+/** @import {Job} from './api.js' */
 /** @import {Page} from './page.js' */
 /** @typedef {typeof operations.replay & {path: string, scope: string}} Operation */
 
-const replay = {verb: 'Replay', running: 'Replaying', finished: 'Replayed', needs: 'create webhookevents/replay', destructive: false};
+const replay = {
+  verb: 'Replay',
+  running: 'Replaying',
+  finished: 'Replayed',
+  needs: 'create webhookevents/replay',
+  destructive: false,
+  hasRate: true,
+};
+const discard = {
+  verb: 'Discard',
+  running: 'Discarding',
+  finished: 'Discarded',
+  needs: 'delete webhookevents',
+  destructive: true,
+  hasRate: false,
+};
 const operations = {
   replay: {
     ...replay,
@@ -16,16 +32,31 @@ const operations = {
     effect: 'Each event goes back to its subscription with a new retry schedule, and its dead letter is deleted.',
   },
   replayEvent: {...replay, noun: 'event', effect: 'The subscription has already acknowledged this event, and will receive it again.'},
-  discard: {
-    verb: 'Discard',
-    running: 'Discarding',
-    finished: 'Discarded',
-    needs: 'delete webhookevents',
-    destructive: true,
-    noun: 'dead letter',
-    effect: 'The dead letters are deleted permanently, and are not delivered.',
+  discard: {...discard, noun: 'dead letter', effect: 'The dead letters are deleted permanently, and are not delivered.'},
+  retryQuarantined: {
+    ...replay,
+    verb: 'Retry',
+    running: 'Retrying',
+    finished: 'Retried',
+    hasRate: false,
+    noun: 'quarantined request',
+    effect: "Each request is verified with its endpoint's current secrets and rules. Only those that pass store their events.",
+  },
+  discardQuarantined: {
+    ...discard,
+    noun: 'quarantined request',
+    effect: 'The requests are deleted permanently. Correcting the Secret will no longer bring back their events.',
   },
 };
+
+/** The results after which a request leaves the quarantine. @type {[keyof API.RetryResults, string][]} */
+const retryResults = [
+  ['stored', 'Stored'],
+  ['duplicate', 'Already stored'],
+  ['ignored', "Ignored by the endpoint's rules"],
+  ['deadLettered', 'Dead-lettered as malformed'],
+  ['expired', 'Deleted as too old'],
+];
 
 // Closing the tab stops an operation, so the browser asks the user first.
 let runningCount = 0;
@@ -37,7 +68,7 @@ const buttonSelector = (primary, destructive) => `button${primary ? '.primary' :
 /**
  * Returns a button that starts an operation. If selection is a function, it is called when the user clicks.
  * @param {Page} page @param {keyof typeof operations} name @param {string} label
- * @param {API.BulkRequest | (() => API.BulkRequest)} selection
+ * @param {Job | (() => Job)} selection
  */
 export function bulkButton(
   page,
@@ -60,9 +91,15 @@ export function bulkButton(
 /** @param {Partial<API.BulkProgress>} progress */
 const skippedNotes = ({skipped}) => skipped?.map(({count, reason}) => h('p.toned.warn', `Skipped ${number(count)}: ${reason}.`));
 
-/** @param {Page} page @param {Operation} operation @param {API.BulkRequest} selection */
+/** @param {Partial<API.BulkProgress>} progress */
+const retryNotes = ({results = {}, staying = []}) => [
+  retryResults.map(([result, label]) => results[result] && h('p', `${label}: ${number(results[result])}.`)),
+  staying.map(({count, reason}) => h('p.toned.warn', `Left ${number(count)} in the quarantine: ${reason}.`)),
+];
+
+/** @param {Page} page @param {Operation} operation @param {Job & Pick<API.BulkRequest, 'error' | 'except'>} selection */
 async function confirmAndRun(page, operation, selection) {
-  const {verb, destructive} = operation;
+  const {verb, destructive, hasRate} = operation;
   const dryRun = await page.api.dryRun(operation.path, {...selection, all: true});
   const {total, after, through} = dryRun;
   if (!total) return showDialog(`There is nothing to ${verb.toLowerCase()}`, skippedNotes(dryRun));
@@ -73,17 +110,17 @@ async function confirmAndRun(page, operation, selection) {
     selection.error && h('pre', selection.error),
     skippedNotes(dryRun),
     selection.except && h('p', `${plural(selection.except.length, 'event')} will stay in the dead-letter stream.`),
-    !destructive && total > 1 && field('Events per second', rateInput),
+    hasRate && total > 1 && field('Events per second', rateInput),
   ];
-  const confirmButton = h(buttonSelector(true, destructive), {value: 'yes', autofocus: !destructive && total === 1}, verb);
+  const confirmButton = h(buttonSelector(true, destructive), {value: 'yes', autofocus: !destructive && (total === 1 || !hasRate)}, verb);
   const form = await showDialog(`${verb} ${plural(total, operation.noun)}?`, content, confirmButton);
-  // The range of the dry run excludes the dead letters that were stored after the user saw the count.
-  return form && run(page, operation, {...selection, all: true, after, through, rate: Number(form.rate ?? 0)}, total);
+  // The range of the dry run excludes the messages that were stored after the user saw the count.
+  return form && run(page, operation, {...selection, all: true, after, through, ...(form.rate && {rate: Number(form.rate)})}, total);
 }
 
 /**
  * Runs an operation and shows its progress.
- * @param {Page} page @param {Operation} operation @param {API.BulkRequest} request @param {number} total
+ * @param {Page} page @param {Operation} operation @param {Job} request @param {number} total
  */
 async function run(page, operation, request, total) {
   const stop = new AbortController();
@@ -117,6 +154,7 @@ async function run(page, operation, request, total) {
   render(
     notes,
     error && h('p.toned.bad', error),
+    retryNotes(progress),
     skippedNotes(progress),
     repeats > 0 && h('p.dim', `${plural(repeats, 'event')} had just been replayed, and will not be delivered again.`),
   );

@@ -1,6 +1,6 @@
 // The elements that several pages use.
 import {formValues, h, queryAll, render} from './dom.js';
-import {dateTime} from './format.js';
+import {dateTime, sentence} from './format.js';
 import {clickHandler, navigate} from './page.js';
 
 /** @import {Query} from './api.js' */
@@ -11,7 +11,7 @@ import {clickHandler, navigate} from './page.js';
 // A tone is a class in style.css that sets a color. This object lists the results and states that have each tone.
 const tones = {
   good: ['stored', 'delivered', 'acknowledged', 'Ready'],
-  info: ['duplicate', 'waiting', 'replayed'],
+  info: ['duplicate', 'waiting', 'replayed', 'recovered'],
   warn: ['rejected', 'retrying', 'malformed', 'unacknowledged', 'Paused'],
   bad: ['refused', 'dead'],
 };
@@ -108,6 +108,19 @@ export async function endpointField(page) {
 export const typeField = (page) =>
   field('Type', h('input', {name: 'type', value: page.query.type, placeholder: 'invoice or *.failed', spellcheck: 'false'}));
 
+/** @param {Page} page */
+export const timeFields = (page) =>
+  [
+    ['From', 'since'],
+    ['Until', 'until'],
+  ].map(([label, name]) => field(label, h('input', {name, type: 'datetime-local', value: page.query[name]})));
+
+/**
+ * Converts the value of a time field to the format of the API.
+ * @param {string} [localTime]
+ */
+export const toUTC = (localTime) => localTime && new Date(localTime).toISOString();
+
 /**
  * Returns a form that opens the same page, with the form's fields as the query.
  * @param {Page} page @param {Children} fields
@@ -124,7 +137,7 @@ export function filterForm(page, ...fields) {
 /** @param {Page} page @returns {Column<API.Event>[]} */
 export const eventColumns = (page) => [
   ['Event', (event) => h('a.mono', {href: page.link(['events', event.stream, event.sequence])}, event.id)],
-  ['Type', (event) => event.type],
+  ['Type', (event) => [event.type, event.recovered && [' ', badge('recovered')]]],
   ['Endpoint', (event) => event.endpoint],
   ['Received', (event) => timestamp(event.time), 'number'],
 ];
@@ -135,13 +148,23 @@ function requestReason({reason, detail, result}) {
   return h('span.dim', result === 'ignored' ? "The endpoint's eventTypes or filter excludes the event" : 'The event was already stored');
 }
 
+/**
+ * Says where a request was kept when it arrived, or why it was not kept.
+ * @param {Page} page @param {API.Request} request
+ */
+function requestKeeping(page, {keptIn, notKept, endpoint, id}) {
+  if (keptIn === 'quarantine') return h('div', 'Put in ', h('a', {href: page.link(['quarantine'], {endpoint, id})}, 'the quarantine'));
+  if (keptIn === 'spool') return h('div', "Put in a receiver's spool, to be stored when NATS accepts it");
+  return notKept && h('div.toned.bad', sentence(notKept));
+}
+
 /** @param {Page} page @returns {Column<API.Request>[]} */
 export const requestColumns = (page) => [
   ['Time', (request) => timestamp(request.time)],
   ['Endpoint', (request) => request.endpoint],
   ['Result', (request) => [badge(request.result), h('span.dim', ' ', request.status)]],
   ['Event', ({id, verified}) => id && [h('a.mono', {href: page.link(['events'], {id})}, id), !verified && h('div.dim', 'unverified')]],
-  ['Reason', requestReason, 'wide'],
+  ['Reason', (request) => [requestReason(request), requestKeeping(page, request)], 'wide'],
   ['Sender', (request) => h('span.mono.dim', request.from)],
 ];
 

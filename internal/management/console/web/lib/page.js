@@ -75,7 +75,7 @@ export async function createPage(url, signal) {
   const can = (permission) => permissions.includes(permission);
 
   /**
-   * Calls load now, and again after each replay or discard.
+   * Calls load now, and again after each replay, retry or discard.
    * @param {Task} load
    */
   function loadOnChange(load) {

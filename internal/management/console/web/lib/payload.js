@@ -1,7 +1,7 @@
-// The payload and the headers of an event or a dead letter.
+// The payload and the headers of an event, a dead letter or a quarantined request.
 import {card, definitionList, emptyState} from './components.js';
 import {h} from './dom.js';
-import {bytes, indentJSON} from './format.js';
+import {bytes, indentJSON, sentence} from './format.js';
 import {clickHandler} from './page.js';
 
 /**
@@ -20,6 +20,15 @@ export async function payloadCards(page, path) {
     h('a', {href: url, download: `payload-${path.split('/').at(-1)}`}).click();
     setTimeout(() => URL.revokeObjectURL(url), 60e3);
   }
+  const headers = card(
+    'Headers',
+    h(
+      'div.body',
+      content.requestLine && h('pre', content.requestLine),
+      definitionList(content.headers.map(({name, value}) => [name, h('code', value)])),
+    ),
+  );
+  if (content.withheld) return [card(null, emptyState('The body is withheld', sentence(content.withheld))), headers];
   const note = content.bodyIsGone
     ? 'This message points to a large body that has been deleted.'
     : content.cut && 'This is only the start of the payload. Download the payload to see all of it.';
@@ -29,6 +38,6 @@ export async function payloadCards(page, path) {
       h('div.body', note && h('p.banner.info', note), h('pre', {tabindex: 0}, indentJSON(content.text))),
       !content.bodyIsGone && h('button', {onclick: clickHandler(download)}, 'Download'),
     ),
-    card('Headers', h('div.body', definitionList(content.headers.map(({name, value}) => [name, h('code', value)])))),
+    headers,
   ];
 }

@@ -26,6 +26,7 @@ export async function eventPage(page, stream, sequence) {
       definitionList([
         ['Endpoint', h('a', {href: page.link([], {endpoint: event.endpoint})}, event.endpoint)],
         ['Provider', event.provider],
+        ['Received', event.recovered && event.receivedAt && timestamp(event.receivedAt)],
         ['Subject', h('code', event.subject)],
         ['Stored as', h('code', `${event.stream} #${event.sequence}`)],
       ]),
@@ -47,11 +48,11 @@ function timeline(entries) {
 }
 
 /** @param {API.Request} request @returns {TimelineEntry} */
-function requestEntry({time, result, status, detail, from}) {
+function requestEntry({time, result, status, detail, from, keptIn}) {
   const title =
     result === 'duplicate'
       ? `Duplicate from ${from}, not stored again`
-      : `A request with this id from ${from} was ${result} with status ${status}`;
+      : `A request with this id from ${from} was ${result} with status ${status}${keptIn ? `, and put in the ${keptIn}` : ''}`;
   return {time, state: result, title, note: detail};
 }
 
@@ -63,11 +64,19 @@ function attemptEntry({time, result, attempt, error, status, latencyMs, response
   return {time, state: result, title, note: response};
 }
 
+const recoveryTitles = {
+  quarantine: 'Verified again, and stored from the quarantine',
+  spool: "Stored from a receiver's spool",
+  backfill: "Fetched from the provider's API by backfill, and stored",
+};
+
 /** @param {API.EventDetail} event */
-function arrivalCard({time, requests}) {
+function arrivalCard({time, requests, recovered}) {
   const duplicates = requests.filter((request) => request.result === 'duplicate').length;
-  const entries = [{time, state: 'stored', title: 'Verified and stored'}, ...requests.toReversed().map(requestEntry)];
-  return card(['Arrival', duplicates > 0 && badge(plural(duplicates, 'duplicate'), 'info')], h('div.body', timeline(entries)));
+  const stored = {time, state: 'stored', title: recovered ? recoveryTitles[recovered] : 'Verified and stored'};
+  const entries = [stored, ...requests.toReversed().map(requestEntry)];
+  const badges = [recovered && badge('recovered'), duplicates > 0 && badge(plural(duplicates, 'duplicate'), 'info')];
+  return card(['Arrival', badges], h('div.body', timeline(entries)));
 }
 
 /** @param {Page} page @param {string} id @param {API.DeliveryStatus} status */

@@ -2,14 +2,9 @@
 import * as ui from '../lib/components.js';
 import {h} from '../lib/dom.js';
 import {deadLetterColumns} from './dead-letters.js';
+import {quarantineColumns} from './quarantine.js';
 
 /** @import {Page} from '../lib/page.js' */
-
-/** @param {Page} page @param {string} label @param {string} name */
-const timeField = (page, label, name) => ui.field(label, h('input', {name, type: 'datetime-local', value: page.query[name]}));
-
-/** @param {string} [localTime] */
-const toUTC = (localTime) => localTime && new Date(localTime).toISOString();
 
 /** @param {Page} page */
 export async function eventsPage(page) {
@@ -19,8 +14,8 @@ export async function eventsPage(page) {
     endpoint || type || since || until
       ? ui.emptyState('No events match', 'Try wider filters. Rejected and ignored requests are on the page Not stored.')
       : ui.emptyState('No events yet', "Give the provider an endpoint's URL, or send a signed sample yourself:", ui.sendCommand);
-  const fields = [await ui.endpointField(page), ui.typeField(page), timeField(page, 'From', 'since'), timeField(page, 'Until', 'until')];
-  const query = {endpoint, type, since: toUTC(since), until: toUTC(until)};
+  const fields = [await ui.endpointField(page), ui.typeField(page), ui.timeFields(page)];
+  const query = {endpoint, type, since: ui.toUTC(since), until: ui.toUTC(until)};
   return [
     ui.heading('Events', 'Verified and stored events, newest first'),
     ui.filterForm(page, fields),
@@ -29,7 +24,7 @@ export async function eventsPage(page) {
 }
 
 /**
- * Lists the events, dead letters and requests that have an id. If exactly one event has the id, it redirects to that event.
+ * Lists the events, dead letters, quarantined requests and logged requests that have an id. If exactly one event has the id, it redirects to that event.
  * @param {Page} page @param {string} id
  */
 async function searchResults(page, id) {
@@ -38,9 +33,12 @@ async function searchResults(page, id) {
   /** @type {[API.Event[], API.DeadLetter[], API.Request[]]} */
   const [events, deadLetters, requests] = await Promise.all([search('events'), search('dead-letters'), search('requests')]);
   if (events.length === 1) return location.replace(page.link(['events', events[0].stream, events[0].sequence]));
+  /** This search reads the whole quarantine, so it runs only if it is needed. @type {API.QuarantinedRequest[]} */
+  const quarantined = await search('quarantine');
   const cards = [
     events.length > 0 && ui.card('Events', ui.table(ui.eventColumns(page), events)),
     deadLetters.length > 0 && ui.card('Dead letters', ui.table(deadLetterColumns(page), deadLetters)),
+    quarantined.length > 0 && ui.card('Quarantined requests that claim this id', ui.table(quarantineColumns(page), quarantined)),
     requests.length > 0 && ui.card('Requests that stored no event', ui.table(ui.requestColumns(page), requests)),
   ].filter(Boolean);
   const advice =

@@ -3,6 +3,7 @@ import {chart, windows} from '../lib/chart.js';
 import {badge, card, emptyState, heading, table, tile, toneOf} from '../lib/components.js';
 import {h, render} from '../lib/dom.js';
 import {millis, number, percent, plural} from '../lib/format.js';
+import {quarantineBanners} from './quarantine.js';
 
 /** @import {Column} from '../lib/components.js' */
 /** @import {Page} from '../lib/page.js' */
@@ -69,11 +70,13 @@ export async function overviewPage(page) {
   const overviewLink = (query) => page.link([], {window, ...query});
 
   await page.poll(5000, async () => {
-    /** @type {[API.Statistics, API.Endpoint[], API.Subscription[]]} */
-    const [statistics, allEndpoints, allSubscriptions] = await Promise.all([
+    /** @type {[API.Statistics, API.Endpoint[], API.Subscription[], API.QuarantineUsage[]]} */
+    const [statistics, allEndpoints, allSubscriptions, usages] = await Promise.all([
       page.api.get('statistics', {window, endpoint, subscription}),
       page.endpoints(),
       page.subscriptions(),
+      // The overview must also work while NATS is down. The page Quarantine shows the error.
+      subscription ? [] : page.api.list('quarantine/usage').catch(() => []),
     ]);
     const endpoints = allEndpoints.filter((e) => !subscription && (!endpoint || e.name === endpoint));
     const subscriptions = allSubscriptions.filter(
@@ -85,6 +88,7 @@ export async function overviewPage(page) {
     render(
       problems,
       notReady.map(({name, message}) => h('p.banner.bad', h('b', name, ' is not Ready: '), message)),
+      quarantineBanners(page, usages),
     );
     render(
       tables,
@@ -99,6 +103,7 @@ export async function overviewPage(page) {
   const actions = [
     endpoint && h('a.button', {href: page.link(['events'], {endpoint})}, 'Events'),
     endpoint && h('a.button', {href: page.link(['requests'], {endpoint})}, 'Requests not stored'),
+    endpoint && h('a.button', {href: page.link(['quarantine'], {endpoint})}, 'Quarantine'),
     subscription && h('a.button', {href: page.link(['dead-letters'], {subscription})}, 'Dead letters'),
     h('div.segments', windowLinks),
   ];

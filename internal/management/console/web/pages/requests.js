@@ -9,8 +9,11 @@ export async function requestsPage(page) {
   const advice =
     "If a provider's requests are also missing from the page Events, they do not reach the endpoint. " +
     "Compare the provider's URL with the URL on the page Overview.";
+  const note =
+    'Recent requests that were duplicates or were ignored, rejected or refused. At high rates, this is a sample. ' +
+    'If a request was put in the quarantine or a spool, its event may have been stored since.';
   return [
-    heading('Not stored', 'Recent requests that were duplicates or were ignored, rejected or refused. At high rates, this is a sample.'),
+    heading('Not stored', note),
     filterForm(page, await endpointField(page), field('Result', selectFilter('result', results, result))),
     card(null, await pagedTable(page, 'requests', {endpoint, result}, requestColumns(page), emptyState('No requests match', advice))),
   ];
