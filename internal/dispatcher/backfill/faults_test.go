@@ -13,6 +13,7 @@ import (
 
 	"github.com/hookjet/hookjet/api/v1alpha1"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
+	"github.com/hookjet/hookjet/internal/dispatcher/backfill/providerapi"
 	"github.com/hookjet/hookjet/internal/route"
 	"github.com/hookjet/hookjet/test/testkit"
 )
@@ -110,6 +111,23 @@ func TestAFailingAPIIsReportedAndLeftAloneUntilItWorks(t *testing.T) {
 			expectStatus(t, f.runFor(time.Hour+interval), "")
 			f.expectStored(lost)
 		})
+	}
+}
+
+func TestAnAPIThatHangsIsReported(t *testing.T) {
+	usual := providerapi.Timeout
+	providerapi.Timeout = 50 * time.Millisecond
+	defer func() { providerapi.Timeout = usual }()
+	f := start(t, "github")
+	for _, sendsHeader := range []bool{false, true} {
+		f.count(everyRequest, func(w http.ResponseWriter, r *http.Request) {
+			if sendsHeader {
+				_ = http.NewResponseController(w).Flush()
+			}
+			<-r.Context().Done()
+		})
+		f.advance(time.Hour)
+		expectStatus(t, f.wake(), v1alpha1.ReasonAPIUnavailable, "did not respond in time")
 	}
 }
 

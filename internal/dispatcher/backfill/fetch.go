@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"time"
 
@@ -97,6 +98,8 @@ func (r *run) fetch(ctx context.Context, event *backfills.MissingEvent) (backfil
 		failure, isOfAPI := errors.AsType[*providerapi.Error](err)
 		if isOfAPI && failure.ConcernsOneEvent() {
 			err, event.Refusal = nil, failure.Status
+		} else if errors.Is(err, errOverBodyLimit) {
+			err, event.Status = nil, http.StatusRequestEntityTooLarge
 		} else if ctx.Err() != nil || slices.Contains(uncountedFailures, reasonOf(err)) {
 			return "", err
 		}
@@ -113,6 +116,7 @@ func (r *run) updateOutage(result backfills.Result) {
 	switch p := r.progress; {
 	case result == backfills.Fetched:
 		p.Outage = nil
+	case p.Outage != nil && !p.Outage.ProbedAt.Before(r.started): // The redeliveries of one run count as one probe.
 	case result == backfills.Failed && r.traits.ListsSuccesses, result == backfills.Requested && p.Outage != nil:
 		p.Outage = &backfills.Outage{Probes: cmp.Or(p.Outage, &backfills.Outage{}).Probes + 1, ProbedAt: r.now()}
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/hookjet/hookjet/internal/store/kept"
 )
 
+var errOverBodyLimit = errors.New("the event is larger than spec.maxBodySize")
+
 // ledger finds out which events are stored, and stores events. It opens its Recoverers on first use, because each of them loads the
 // ids of a whole stream, and most runs find no failed delivery. A Recoverer lasts as long as the context of its first use.
 type ledger struct {
@@ -65,13 +67,20 @@ func (l *ledger) store(ctx context.Context, request *kept.Request, dryRun bool) 
 		}
 	}
 	request.Verified = true // The event comes from the API that the endpoint's owner has named.
-	isMissing, err := l.withRules.Missing(ctx, []*kept.Request{request})
-	if err != nil || !isMissing[0] || dryRun {
-		return err == nil && isMissing[0], err
+	requests, isTooLarge := []*kept.Request{request}, int64(len(request.Body)) > l.endpoint.MaxBodySize
+	if dryRun || isTooLarge {
+		isMissing, err := l.withRules.Missing(ctx, requests)
+		if err != nil || !isMissing[0] {
+			return false, err
+		}
+		if isTooLarge {
+			return true, errOverBodyLimit
+		}
+		return true, nil
 	}
-	results, err := l.withRules.Recover(ctx, wire.RecoveredByBackfill, []*kept.Request{request})
+	results, err := l.withRules.Recover(ctx, wire.RecoveredByBackfill, requests)
 	if err == nil && !results[0].IsFinal() {
 		err = errors.New(results[0].Reason)
 	}
-	return true, err
+	return err == nil && results[0].Status == kept.Stored, err
 }

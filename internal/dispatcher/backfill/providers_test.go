@@ -63,6 +63,27 @@ func TestAnIgnoredStripeEventIsReadOnce(t *testing.T) {
 	}
 }
 
+func TestAStripeEventThatFailsRequireBecomesOneDeadLetter(t *testing.T) {
+	t.Parallel()
+	f := start(t, "stripe")
+	f.route.Endpoint.Rules.Require = "false"
+	f.lose("lost")
+	expectStatus(t, f.runFor(time.Hour), "")
+	f.expectStored()
+	if count := len(testkit.Messages(t, f.js, "HOOKJET_DLQ_shop")); count != 1 {
+		t.Errorf("got %d dead letters", count)
+	}
+}
+
+func TestAStripeEventOverTheBodyLimitIsNotStored(t *testing.T) {
+	t.Parallel()
+	f := start(t, "stripe")
+	f.sendTooLarge("large")
+	lost := f.lose("lost")
+	expectStatus(t, f.runFor(time.Hour), v1alpha1.ReasonFetching, "missing events: 1")
+	f.expectStored(lost)
+}
+
 func TestADisabledHookIsReportedAndLaterCaughtUp(t *testing.T) {
 	forEachProvider(t, []string{"gitlab", "stripe"}, func(t *testing.T, f *fixture) {
 		disable := func(isDisabled bool) {

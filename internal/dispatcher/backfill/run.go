@@ -129,7 +129,7 @@ func (r *run) limitWindow() {
 	if r.request == nil {
 		return
 	}
-	r.report.Since = slices.MaxFunc([]time.Time{r.request.Since, p.Start, horizon}, time.Time.Compare)
+	r.report.Since = slices.MaxFunc([]time.Time{earlier(r.request.Since, r.report.Until), p.Start, horizon}, time.Time.Compare)
 	r.report.Until = later(r.report.Since, r.report.Until)
 	p.Checked = earlier(p.Checked, r.report.Since)
 	if p.Checked.Before(p.From) {

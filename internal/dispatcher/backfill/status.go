@@ -73,7 +73,7 @@ func (r *run) describeProgress(givenUp int) (facts []string) {
 	if until = until.Truncate(time.Minute); until.After(from) {
 		facts = append(facts, fmt.Sprintf("nothing is missing from %s up to %s", from.UTC().Format(time.RFC3339), until.UTC().Format(time.RFC3339)))
 	} else if r.failure == nil && len(facts) == 0 {
-		facts = append(facts, "nothing that the provider has listed so far is missing")
+		facts = append(facts, "no missing event has been found so far")
 	}
 	if p.Lost > 0 {
 		facts = append(facts, fmt.Sprint("earlier events that could not be fetched: ", p.Lost))

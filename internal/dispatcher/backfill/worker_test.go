@@ -172,6 +172,19 @@ func TestARequestGoesBackAndGivesOneMoreAttempt(t *testing.T) {
 	expectStatus(t, f.status(), "")
 }
 
+func TestARequestFetchesAllEventsAfterAnOutage(t *testing.T) {
+	t.Parallel()
+	f := start(t, "github")
+	f.wake()
+	lost := f.lose("a", "b", "c")
+	f.advance(time.Minute)
+	f.startDispatcher(f.route)
+	expectReport(t, f.request(backfills.BackfillRequest{}), "a 502 requested, b 502 requested, c 502 requested")
+	if f.expectStored(lost); f.status().IsFailing {
+		t.Errorf("got %+v", f.status())
+	}
+}
+
 func TestARequestFindsWhatAnEarlierRuleIgnored(t *testing.T) {
 	t.Parallel()
 	f := start(t, "stripe")

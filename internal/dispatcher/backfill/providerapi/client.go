@@ -1,6 +1,7 @@
 package providerapi
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,12 +15,19 @@ import (
 	"github.com/hookjet/hookjet/internal/route"
 )
 
+// Timeout limits one request, including its response. GitLab responds to a resend only after the delivery.
+// It is a variable so that the tests can shorten it.
+var Timeout = 30 * time.Second
+
 const (
-	// Timeout limits one request, including its response. GitLab responds to a resend only after the delivery.
-	Timeout = 30 * time.Second
 	// maxResponseBytes limits the memory for one response. It has room for one payload of the largest size.
 	maxResponseBytes = 32 << 20
+	// A response of over largeResponseBytes is read only while it holds the semaphore largeResponses.
+	largeResponseBytes = 2 << 20
 )
+
+// largeResponses lets the process keep one large response in memory at a time, so that a few APIs cannot take all of its memory.
+var largeResponses = make(chan struct{}, 1)
 
 // client makes the requests to one API. It builds each URL from the configured base and follows no redirect, so the token reaches
 // no other host.
@@ -79,17 +87,41 @@ func call[T any](ctx context.Context, c *client, method, path string, form url.V
 	if !isSuccess(response.StatusCode) {
 		return result, nil, statusError(response)
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxResponseBytes))
-	switch {
-	case errors.As(err, new(*http.MaxBytesError)):
-		return result, nil, errTooLarge
-	case err != nil:
-		return result, nil, transportError(ctx, err)
-	case len(body) == 0 && method == http.MethodPost:
-	case json.Unmarshal(body, &result) != nil:
-		return result, nil, Invalidf("the API's response is not the expected JSON; check spec.backfill.apiURL")
+	err = readBody(limited, response.Body, func(body []byte) error {
+		if (len(body) > 0 || method != http.MethodPost) && json.Unmarshal(body, &result) != nil {
+			return Invalidf("the API's response is not the expected JSON; check spec.backfill.apiURL")
+		}
+		return nil
+	})
+	if err != nil && !errors.As(err, new(*Error)) {
+		err = transportError(ctx, err)
+	}
+	if err != nil {
+		return *new(T), nil, err
 	}
 	return result, response.Header, nil
+}
+
+// readBody reads a body within the limits on memory, and calls decode with it.
+func readBody(ctx context.Context, body io.Reader, decode func([]byte) error) error {
+	data, err := io.ReadAll(io.LimitReader(body, largeResponseBytes))
+	if err == nil && len(data) == largeResponseBytes {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case largeResponses <- struct{}{}:
+			defer func() { <-largeResponses }()
+		}
+		data, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(data), body), maxResponseBytes+1))
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(data) > maxResponseBytes:
+		return errTooLarge
+	default:
+		return decode(data)
+	}
 }
 
 func isSuccess(status int) bool { return status/100 == 2 }

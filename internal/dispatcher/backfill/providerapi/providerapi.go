@@ -31,7 +31,8 @@ type Hook interface {
 	Fetch(ctx context.Context, delivery backfills.Delivery, store StoreFunc) (backfills.Result, error)
 }
 
-// StoreFunc reports whether an event is neither stored nor ignored by a rule. It stores such an event unless dryRun is set.
+// StoreFunc reports whether an event is neither stored nor ignored by a rule. Unless dryRun is set, it stores such an event, and
+// writes the dead letter of a malformed event.
 type StoreFunc func(ctx context.Context, event *kept.Request, dryRun bool) (wasMissing bool, err error)
 
 // Traits are the differences between providers that matter to a run.
