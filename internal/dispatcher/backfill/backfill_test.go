@@ -139,7 +139,7 @@ func TestADeliveryThatMayBeOnItsWayIsLeftAlone(t *testing.T) {
 		lost := f.lose("young")
 		f.wake()
 		f.expectStored()
-		f.runFor(2 * interval)
+		expectStatus(t, f.runFor(2*interval), "")
 		f.expectStored(lost)
 	})
 }
@@ -150,7 +150,7 @@ func TestADeliveryThatIsListedLateIsFetched(t *testing.T) {
 		f.advance(-4 * time.Minute)
 		lost := f.lose("late")
 		f.advance(4 * time.Minute)
-		f.runFor(2 * interval)
+		expectStatus(t, f.runFor(2*interval), "")
 		f.expectStored(lost)
 	})
 }

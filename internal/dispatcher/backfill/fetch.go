@@ -95,12 +95,12 @@ func (r *run) fetch(ctx context.Context, event *backfills.MissingEvent) (backfil
 	event.Refusal = 0
 	result, err := r.hook.Fetch(ctx, event.Delivery, r.ledger.store)
 	if err != nil {
-		failure, isOfAPI := errors.AsType[*providerapi.Error](err)
-		if isOfAPI && failure.ConcernsOneEvent() {
+		switch failure, isOfAPI := errors.AsType[*providerapi.Error](err); {
+		case isOfAPI && failure.ConcernsOneEvent():
 			err, event.Refusal = nil, failure.Status
-		} else if errors.Is(err, errOverBodyLimit) {
+		case errors.Is(err, errOverBodyLimit):
 			err, event.Status = nil, http.StatusRequestEntityTooLarge
-		} else if ctx.Err() != nil || slices.Contains(uncountedFailures, reasonOf(err)) {
+		case ctx.Err() != nil || slices.Contains(uncountedFailures, reasonOf(err)):
 			return "", err
 		}
 		result = backfills.Failed

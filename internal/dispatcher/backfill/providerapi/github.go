@@ -36,9 +36,10 @@ func openGitHub(api *client, backfill route.Backfill) (_ Hook, err error) {
 	api.header.Set("X-GitHub-Api-Version", "2022-11-28")
 	hook := backfill.Hook
 	path := "/repos/" + hook.Owner + "/hooks/" + hook.ID
-	if hook.OwnerKind == route.OwnedByOrganization {
+	switch hook.OwnerKind {
+	case route.OwnedByOrganization:
 		path = "/orgs/" + hook.Owner + "/hooks/" + hook.ID
-	} else if hook.OwnerKind == route.OwnedByApp {
+	case route.OwnedByApp:
 		path = "/app/hook"
 		api.token, err = appTokens(hook.Owner, backfill.Token.Value)
 	}
