@@ -34,6 +34,9 @@ func (g *getCommand) explainAbsence(command *cobra.Command, client apiclient.Cli
 	if len(quarantined.Items) > 0 {
 		command.PrintErrf("These requests in the quarantine of namespace %s claim the id:\n", client.Namespace)
 		printTable(command.ErrOrStderr(), quarantineColumns, quarantined.Items, quarantineRow)
+		if quarantined.Next != "" {
+			command.PrintErrln(olderClaimsNote)
+		}
 		command.PrintErrln("If one is authentic, hookjet stores its event when you correct the Secret or the rule; see hookjet quarantine show.")
 	} else if quarantineErr == nil && wasKeptIn(wire.RecoveredFromQuarantine) {
 		command.PrintErrln("No request in the quarantine claims the id any more.")

@@ -15,6 +15,8 @@ import (
 // maxSameClaim is how many requests with the same claimed id a command prints. A stranger can send any number of them.
 const maxSameClaim = 10
 
+const olderClaimsNote = "Older requests also claim that id; hookjet quarantine list shows them."
+
 // findQuarantined returns the newest requests that a filter selects.
 func findQuarantined(
 	ctx context.Context, client apiclient.Client, filter events.QuarantineFilter,
@@ -61,7 +63,7 @@ Signatures and tokens are always hidden, in the headers, in the query and in the
 			}
 		}
 		if page.Next != "" {
-			command.PrintErrln("Older requests also claim that id; hookjet quarantine list shows their sequences.")
+			command.PrintErrln(olderClaimsNote)
 		}
 		return nil
 	}

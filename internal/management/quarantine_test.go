@@ -161,6 +161,14 @@ func TestADiscardDeletesExactlyItsSelection(t *testing.T) {
 	}
 }
 
+func TestADiscardThatCannotPurgeReportsItsProgress(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	entry := quarantine.Entry{Namespace: "shop", Endpoint: "stripe"}
+	f.env.Store(301, func(int) *nats.Msg { return entry.Message(nil) }) // They share one subject, whose first request stays.
+	expectField(t, f.send(t, "POST "+quarantined+`/discard {"all":true,"after":4}`), 200, "#.done", "[0,256,300]")
+}
+
 func TestARetryStoresOnlyWhatVerifies(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)

@@ -107,7 +107,7 @@ export async function quarantinePage(page) {
     ui.field('Endpoint', ui.selectFilter('endpoint', endpoints, endpoint)),
     ui.field('Sender', ui.selectFilter('sender', ['known', 'stranger'], sender)),
     ui.field('Reason', ui.selectFilter('reason', Object.keys(reasons), reason)),
-    ui.field('Claimed id', h('input', {name: 'id', value: id, spellcheck: 'false'})),
+    ui.field('Claimed id', h('input', {name: 'id', value: id, size: 10, spellcheck: 'false'})),
     ui.timeFields(page),
   ];
   const scope = isFiltered ? 'all requests that match the filters, including those that are not shown' : 'the whole quarantine';
