@@ -61,11 +61,12 @@ func printContent(out io.Writer, content *events.Content) {
 	fmt.Fprintln(table, "\nPayload:")
 	_ = table.Flush() // This fails only if the output is closed.
 	printLines(out, content.Text)
-	if content.Withheld != "" {
+	switch {
+	case content.Withheld != "":
 		fmt.Fprintln(out, "… withheld:", wire.Printable(content.Withheld))
-	} else if content.BodyIsGone {
+	case content.BodyIsGone:
 		fmt.Fprintln(out, "… the large body that this event points to has been deleted")
-	} else if content.Cut {
+	case content.Cut:
 		fmt.Fprintf(out, "… truncated; pass --payload to get all %d bytes\n", content.Size)
 	}
 }

@@ -76,7 +76,8 @@ func TestTheQuarantineShowsNoCredential(t *testing.T) {
 		request := testkit.Must(http.NewRequest(http.MethodPost, s.url+"/hooks/shop/"+r.provider+"?code=abcd", body))
 		maps.Copy(request.Header, r.header)
 		request.Header.Set("Content-Type", cmp.Or(r.contentType, "application/json"))
-		response := testkit.Must(http.DefaultClient.Do(request))
+		response, err := http.DefaultClient.Do(request)
+		testkit.Check(t, err)
 		testkit.Check(t, response.Body.Close())
 
 		shown := s.expect(`(?s)Endpoint: +shop/`+r.provider+`.*code=\[hidden].*`+r.want, "quarantine", "show", "--sequence", fmt.Sprint(i+1))
