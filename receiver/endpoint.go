@@ -102,11 +102,11 @@ func (e *endpoint) loadForwarding() error {
 	}
 	// An application that gets the provider's own request also needs the headers from which the rules read the event's attributes.
 	rules := e.Rules.Event
-	kept := e.provider.KeptHeaders(rules.ID != "")
+	needed := e.provider.KeptHeaders(rules.ID != "")
 	for _, source := range []string{rules.ID, rules.Type, rules.Resource, rules.Sequence} {
-		kept = append(kept, expr.HeadersIn(source)...)
+		needed = append(needed, expr.HeadersIn(source)...)
 	}
-	for _, name := range slices.Concat(slices.DeleteFunc(kept, e.provider.IsCredential), e.ForwardHeaders) {
+	for _, name := range slices.Concat(slices.DeleteFunc(needed, e.provider.IsCredential), e.ForwardHeaders) {
 		e.forwarded = append(e.forwarded, forwardedHeader{http.CanonicalHeaderKey(name), wire.ForwardedHeader(name)})
 	}
 	return nil

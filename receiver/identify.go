@@ -41,9 +41,12 @@ var errUndecodable = errors.New("the body is not valid gzip")
 // classify moves the ignored events to req.skipped and the malformed events to req.malformed.
 // The events that remain in req.events are stored.
 func (req *requestState) classify() {
-	kept, idRule := req.events[:0], req.endpoint.rules.id
+	accepted, idRule := req.events[:0], req.endpoint.rules.id
 	shareOneID := len(req.events) > 1 && idRule != nil && !idRule.ReadsBody()
 	for i := range req.events {
+		if req.original != nil && req.wasHandled(i) {
+			continue
+		}
 		event, problem := &req.events[i], errUndecodable
 		if !req.undecodable {
 			problem = req.applyRules(event)
@@ -53,19 +56,22 @@ func (req *requestState) classify() {
 			// if a retry had the events in another order, then different events would be treated as duplicates.
 			event.Scope = fmt.Sprintf("%d %x", i, sha256.Sum256(event.Payload))
 		}
+		if req.original != nil && req.lacksID(*event) {
+			req.deriveID(event, i)
+		}
 		switch {
 		case problem == nil:
-			kept = append(kept, *event)
+			accepted = append(accepted, *event)
 		case errors.Is(problem, errIgnored):
 			req.ignored++
 			eventType := wire.EventType(event.Type, event.Action)
 			req.skipped = append(req.skipped, skippedEvent{result: ResultIgnored, id: event.ID, eventType: eventType})
 		default:
-			req.malformed = append(req.malformed, malformedEvent{*event, problem})
+			req.malformed = append(req.malformed, malformedEvent{*event, problem, i})
 		}
 	}
-	clear(req.events[len(kept):])
-	req.events = kept
+	clear(req.events[len(accepted):])
+	req.events = accepted
 }
 
 // checkTimestamp rejects a request that is outside the replay window, and sets req.dedupeTTL.

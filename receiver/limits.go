@@ -91,10 +91,13 @@ const (
 const (
 	// recoveryTimeout is how long NATS is retried for one batch, and recoveryBatchBytes limits the bodies of that batch.
 	recoveryTimeout, recoveryBatchBytes = 10 * time.Second, 4 << 20
+	// A stream that refuses an event with less than smallBody bytes counts as full for all events.
+	smallBody = 256 << 10
 	// recovererLedgerMemory is enough for the last 4 million events of a stream.
 	recovererLedgerMemory = 64 << 20
 	// The pause between two attempts to empty the spool doubles from firstSpoolPause to maxSpoolPause.
-	firstSpoolPause, maxSpoolPause = 100 * time.Millisecond, 2 * time.Second
+	// After a slow attempt, the pause is four times as long as that attempt, up to longSpoolPause.
+	firstSpoolPause, maxSpoolPause, longSpoolPause = 100 * time.Millisecond, 2 * time.Second, 10 * time.Second
 	// lastDrainTimeout is how long a stopping receiver tries to empty its spool.
 	lastDrainTimeout = 3 * time.Second
 	// abandonedSpoolAge is how long a spooled request waits for an endpoint that is deleted or cannot store events.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/hookjet/hookjet/consumer/shared/wire"
@@ -27,10 +26,7 @@ func (o *observer) logOutcome(req *requestState, outcome *Outcome) {
 		}
 	case req.verified && outcome.Result != ResultRejected:
 		// These lines are never rate-limited, because an operator needs the ids to have the refused events sent again.
-		events := slices.Clip(req.events)
-		for _, event := range req.malformed {
-			events = append(events, event.Event)
-		}
+		events := req.allEvents()
 		for from := 0; from == 0 || from < len(events); from += idsPerLine {
 			o.writeLine(slog.LevelWarn, req, outcome, events[from:min(from+idsPerLine, len(events))])
 		}

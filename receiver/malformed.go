@@ -16,6 +16,17 @@ import (
 type malformedEvent struct {
 	Event
 	problem error
+	// position is the event's place among all events of its request.
+	position int
+}
+
+// allEvents returns the events to store, followed by the malformed events.
+func (req *requestState) allEvents() []Event {
+	events := slices.Clip(req.events)
+	for _, event := range req.malformed {
+		events = append(events, event.Event)
+	}
+	return events
 }
 
 // deadLetterMalformed writes the request's malformed events to the dead-letter stream.

@@ -97,6 +97,7 @@ var (
 
 	// Only a kept request can have these outcomes.
 	tooOld           = rejected(410, "too_old", "the request is too old to be stored safely")
+	stillMalformed   = rejected(400, malformed.Reason, "the request is authentic, but is still malformed")
 	ledgerIncomplete = refused("ledger_incomplete", "the ledger is at its memory limit, and cannot tell whether the event is stored")
 )
 

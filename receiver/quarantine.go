@@ -2,7 +2,7 @@ package receiver
 
 import (
 	"context"
-	"slices"
+	"strings"
 
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
@@ -18,15 +18,16 @@ func (req *requestState) mayVerifyLater(outcome *Outcome) bool {
 		return req.endpoint.provider.InBody != nil || req.endpoint.provider.Scheme.HasSignature(req.request.Header)
 	case missingSignature: // Some providers use another header for another kind of secret.
 		return req.endpoint.provider.Scheme.HasSignature(req.request.Header)
+	case bodyTooLarge, brokenGzip: // A verified body may decompress to a larger size, and is a dead letter if it is broken.
+		return !req.verified && req.raw.Bytes != nil && req.endpoint.provider.Scheme.HasSignature(req.request.Header)
 	default:
 		return false
 	}
 }
 
-// quarantineMalformed keeps a request whose events may pass when spec.require has been mended. It does not keep a request of which
-// an event without an id was stored, because that event would be stored again.
+// quarantineMalformed keeps a request whose malformed events may pass when spec.require has been mended.
 func (req *requestState) quarantineMalformed() {
-	if req.endpoint.rules.require != nil && !slices.ContainsFunc(req.events, req.lacksID) {
+	if req.endpoint.rules.require != nil {
 		req.quarantine(malformed)
 	}
 }
@@ -62,14 +63,18 @@ func (req *requestState) writeToQuarantine(outcome *Outcome) error {
 	defer memory.Release(size)
 
 	request, claimed := req.keptRequest(), req.boundedClaim()
-	request.DeadLettered = outcome == malformed
+	for _, event := range req.malformed {
+		request.DeadLettered = append(request.DeadLettered, event.position)
+	}
 	sealed, err := r.options.Sealer.Seal(e.Key(), request)
 	if err != nil {
 		return err
 	}
 	message := quarantine.Entry{
 		Namespace: e.Namespace, Endpoint: e.Name, ReceivedAt: req.receivedAt, Reason: outcome.Reason, Revision: e.revision,
-		From: req.sender.String(), Sender: sender, ID: wire.Bounded(claimed.ID), Type: typeOf(claimed), BodySize: len(request.Body),
+		From: req.sender.String(), Sender: sender, BodySize: len(request.Body), InflatedSize: len(req.decompressed.Bytes),
+		// These texts point into the body, whose buffer may be reused while a publish that has timed out still reads them.
+		ID: strings.Clone(wire.Bounded(claimed.ID)), Type: strings.Clone(typeOf(claimed)),
 	}.Message(sealed)
 	switch _, err := r.publisher.Start(message, quarantineTimeout).Wait(); {
 	case natsio.Full(err), natsio.OutOfStorage(err):
@@ -83,7 +88,7 @@ func (req *requestState) writeToQuarantine(outcome *Outcome) error {
 
 // unsealedSize returns about how many bytes the request would take in the quarantine if its body could not be compressed.
 func (req *requestState) unsealedSize() int64 {
-	size := len(req.raw.Bytes) + len(req.request.URL.RawQuery) + quarantineOverhead
+	size := max(len(req.raw.Bytes), len(req.decompressed.Bytes)) + len(req.request.URL.RawQuery) + quarantineOverhead
 	for name, values := range req.request.Header {
 		for _, value := range values {
 			size += len(name) + len(value)

@@ -29,14 +29,14 @@ type quarantineShare struct {
 
 type shareState struct {
 	usage quarantine.Usage
-	size  int64
+	share quarantine.Share
 }
 
 // admit reserves room for a request, and returns the class of its sender.
 func (s *quarantineShare) admit(req *requestState, size int64) (quarantine.Sender, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Since(s.readAt) > usageMaxAge || s.added > s.size/usageSteps {
+	if time.Since(s.readAt) > usageMaxAge || s.added > s.share.Bytes/usageSteps {
 		s.shareState, s.readErr = req.receiver.readShare(req.endpoint)
 		s.readAt, s.added = time.Now(), 0
 	}
@@ -52,9 +52,9 @@ func (s *quarantineShare) admit(req *requestState, size int64) (quarantine.Sende
 		return sender, s.readErr
 	case size > limits.memory:
 		return sender, errTooLarge
-	case size > s.usage.Room(sender, s.size):
+	case size > s.usage.Room(sender, s.share):
 		return sender, errNoRoom
-	case req.verified && s.usage.Bytes[sender]+size > s.size/2: // The rest is for the requests that have no dead letter.
+	case req.verified && s.usage.Bytes[sender]+size > s.share.Bytes/2: // The rest is for the requests that have no dead letter.
 		return sender, errNoRoom
 	case !s.limiters[sender].AllowN(req.started, int(max(size, minRatedSize))):
 		return sender, errTooFast
@@ -72,8 +72,8 @@ func (r *Receiver) readShare(e *endpoint) (shareState, error) {
 		if err != nil {
 			return shareState{}, err
 		}
-		size := quarantine.Share(stream.CachedInfo().Config, endpoints)
+		share := quarantine.ShareOf(stream.CachedInfo(), endpoints)
 		usage, err := quarantine.ReadUsage(ctx, stream, e.Namespace, e.Name)
-		return shareState{usage[e.Name], size}, err
+		return shareState{usage[e.Name], share}, err
 	})
 }

@@ -136,3 +136,12 @@ func TestAStrangersLargeRequestIsRejectedAsUsualAndNotKept(t *testing.T) {
 		t.Errorf("%d requests are kept after the sender became known", len(requests))
 	}
 }
+
+func TestAGzipBodyThatOnlyAVerifiedSenderMayInflateIsQuarantined(t *testing.T) {
+	wrong := large("github")
+	wrong.Secrets[0].Value = []byte(wrongSecret)
+	pod, body := start(t, wrong), gzipped(fmt.Appendf(nil, `{"data":"%s"}`, bytes.Repeat([]byte("x"), 2<<20)))
+	pod.expect("413 body_too_large", sign("github", provider.SampleRequest{Body: body}).with("Content-Encoding", "gzip"))
+	_, requests := pod.quarantined("github")
+	expectResults(t, pod.recovererFor(large("github")), wire.RecoveredFromQuarantine, requests, kept.Stored)
+}

@@ -9,7 +9,6 @@ package receiver
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -21,6 +20,7 @@ import (
 	"github.com/realclientip/realclientip-go"
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
@@ -86,8 +86,9 @@ type Receiver struct {
 	// These limit the memory of the requests that are being sealed and written.
 	knownSendersMemory, strangersMemory *semaphore.Weighted
 	// spool is nil if the receiver has no spool. spoolGrew tells drainSpool that a request is waiting.
-	spool     *spool.Spool
-	spoolGrew chan struct{}
+	spool        *spool.Spool
+	spoolGrew    chan struct{}
+	spoolWarning *rate.Sometimes
 
 	applyMu  sync.Mutex
 	routes   atomic.Pointer[routeTable] // has nil maps until the first call of Apply
@@ -142,9 +143,7 @@ func New(ctx context.Context, js jetstream.JetStream, options Options) (*Receive
 	}
 	r.routes.Store(&routeTable{})
 	if options.SpoolDir != "" && options.SpoolSize > 0 && options.Sealer != nil {
-		if r.spool, err = spool.Open(options.SpoolDir, options.SpoolSize); err != nil {
-			return nil, fmt.Errorf("opening the spool: %w", err)
-		}
+		r.spool, r.spoolWarning = spool.New(options.SpoolDir, options.SpoolSize), &rate.Sometimes{Interval: time.Minute}
 		options.Metrics.MustRegister(r.spool)
 	}
 	return r, options.Metrics.Register(r.ledger)

@@ -8,13 +8,14 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/store/kept"
 )
 
 // recover handles kept requests again, with the same steps as ServeHTTP, and returns a result for each of them.
 //
-// The events of many requests are published together and in order. If NATS cannot store events at all, recover returns an error,
+// The events of many requests are published together and in order. If the stream cannot store events at all, recover returns an error,
 // and the requests that it has not finished are Refused. The call can be repeated, because every event has a stable id.
 func (r *Receiver) recover(ctx context.Context, e *endpoint, source wire.RecoverySource, requests []*kept.Request) ([]kept.Result, error) {
 	run := &recovery{ingestion: ingestion{ctx: ctx, receiver: r, endpoint: e, recovered: source}}
@@ -52,7 +53,7 @@ type pendingRequest struct {
 // add runs the steps of a request up to the publish, and adds its messages to the batch.
 func (run *recovery) add(request *kept.Request, result *kept.Result) {
 	req := run.restore(request)
-	outcome := runSteps(req.checkAge, req.inspectKept, req.awaitLedger, req.skipAttempted, req.checkNonce, req.deadLetterOnce)
+	outcome := runSteps(req.checkAge, req.inspectKept, req.awaitLedger, req.skipAttempted, req.checkNonce)
 	if outcome != nil {
 		*result = run.resultOf(req, outcome)
 		req.release()
@@ -110,11 +111,10 @@ func (req *requestState) outcomeOf(messages []message, failure *Outcome) *Outcom
 			req.counts.Stored++
 		}
 	}
-	if len(req.malformed) > 0 {
-		req.problem = req.malformed[0].problem
-		return malformed
+	if len(messages)+len(req.malformed)+req.counts.Duplicates == 0 {
+		return ignored
 	}
-	return req.summarize()
+	return runSteps(req.finishMalformed, req.summarize)
 }
 
 // resultOf converts an outcome to a result. It records a failure that would also affect the next requests.
@@ -131,12 +131,14 @@ func (run *recovery) resultOf(req *requestState, outcome *Outcome) kept.Result {
 	switch {
 	case outcome == tooOld:
 		result.Status = kept.Expired
-	case outcome == malformed && !req.original.DeadLettered:
+	case outcome == malformed:
 		result.Status = kept.DeadLettered
 	case outcome.Result == ResultRefused && outcome != secretMissing && outcome != ledgerIncomplete:
 		result.Status = kept.Refused
 	}
-	if outcome == natsUnavailable || outcome == storageFull {
+	// If not even a small event fits in the stream, then the next events will not fit either.
+	isFull := outcome == streamFull && len(req.signed.Body) < smallBody && !errors.Is(req.problem, deadletter.ErrShareFull)
+	if outcome == natsUnavailable || outcome == storageFull || isFull {
 		run.err = cmp.Or(run.err, errors.New(result.Reason))
 	}
 	return result

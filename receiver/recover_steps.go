@@ -20,8 +20,10 @@ func (req *requestState) age() time.Duration {
 func (req *requestState) checkAge() *Outcome {
 	e := req.endpoint
 	limit := e.DedupeTTL
-	if req.recovered == wire.RecoveredFromQuarantine || e.provider.UsesNonces(e.Tolerance) {
+	if req.recovered == wire.RecoveredFromQuarantine {
 		limit = e.QuarantineAge()
+	} else if e.provider.UsesNonces(e.Tolerance) {
+		limit = e.NonceGrace()
 	}
 	if req.age() > limit {
 		req.problem = fmt.Errorf("the limit is %s", limit)
@@ -51,7 +53,8 @@ func (req *requestState) awaitLedger() *Outcome {
 			return outcome
 		}
 	}
-	if !e.ledger.Covers(req.receivedAt) {
+	// The spool has the only copy of an event that NATS has refused, so storing it twice is the smaller risk.
+	if !e.ledger.Covers(req.receivedAt) && req.recovered != wire.RecoveredFromSpool {
 		return ledgerIncomplete
 	}
 	return nil
@@ -61,26 +64,36 @@ func (in *ingestion) catchUp() *Outcome {
 	return in.retry(func() error { return in.endpoint.ledger.CatchUp(in.deadline) })
 }
 
-// skipAttempted gives each event that has no id an id from the request's body, so that equal requests are stored once.
-// It leaves out such an event if a receiver has stored it after all, under the random id of an attempt that seemed to fail.
+// wasHandled reports whether the event at a position was stored or dropped when its request was last judged.
+func (req *requestState) wasHandled(position int) bool {
+	_, isDeadLetter := slices.BinarySearch(req.original.DeadLettered, position)
+	return len(req.original.DeadLettered) > 0 && !isDeadLetter
+}
+
+// deriveID gives an event that has no id an id from the request's body, so that equal requests are stored once.
+func (req *requestState) deriveID(event *Event, position int) {
+	if req.idSeed == "" {
+		req.idSeed = req.bodyDigest()
+	}
+	event.DerivedID = fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%s %d %s", req.idSeed, position, event.Payload)))
+}
+
+// skipAttempted leaves out an event without an id if a receiver has stored it after all, under the random id of an attempt that
+// seemed to fail.
 func (req *requestState) skipAttempted() *Outcome {
-	if !slices.ContainsFunc(req.events, req.lacksID) {
+	ids := req.original.EventIDs
+	if req.idSeed == "" || len(ids) != len(req.events)+len(req.malformed) {
 		return nil
 	}
 	attempts := make([]ledger.Lookup, len(req.events))
-	if ids := req.original.EventIDs; len(ids) == len(req.events) {
-		for i, id := range ids {
-			attempts[i].Fingerprint = req.endpoint.fingerprintOf(&req.events[i], id)
-		}
-		if outcome := req.lookUpExactly(attempts); outcome != nil {
-			return outcome
-		}
+	for i := range attempts {
+		attempts[i].Fingerprint = req.endpoint.fingerprintOf(&req.events[i], ids[i])
 	}
-	body, unstored := req.bodyDigest(), req.events[:0]
+	if outcome := req.lookUpExactly(attempts); outcome != nil {
+		return outcome
+	}
+	unstored := req.events[:0]
 	for i, event := range req.events {
-		if req.lacksID(event) {
-			event.DerivedID = fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%s %d %s", body, i, event.Payload)))
-		}
 		if attempts[i].Seen {
 			req.counts.Duplicates++
 		} else {
@@ -99,14 +112,24 @@ func (in *ingestion) lookUpExactly(lookups []ledger.Lookup) *Outcome {
 	return in.retry(func() error { return in.endpoint.ledger.LookUp(lookups, ledger.MaxRetention, in.deadline) })
 }
 
-// deadLetterOnce writes the dead letters of a request that has none yet, and keeps the request so that it can be judged again.
-func (req *requestState) deadLetterOnce() *Outcome {
-	if len(req.malformed) == 0 || req.original.DeadLettered {
+// finishMalformed handles the malformed events of a request whose other events are stored. It writes their dead letters, unless they
+// have some already, and quarantines the request with their positions, so that they can be judged again.
+func (req *requestState) finishMalformed() *Outcome {
+	switch before := len(req.original.DeadLettered); {
+	case len(req.malformed) == 0:
 		return nil
+	case len(req.malformed) == before:
+		req.problem = req.malformed[0].problem
+		return stillMalformed
+	case before == 0:
+		req.deadline = time.Now().Add(recoveryTimeout)
+		if outcome := req.deadLetterMalformed(); outcome != nil {
+			return outcome
+		}
 	}
-	outcome := req.deadLetterMalformed()
-	if outcome == nil && req.recovered != wire.RecoveredByBackfill { // A request from a provider's API has no signature to verify.
+	if req.recovered != wire.RecoveredByBackfill { // A request from a provider's API has no signature to verify.
 		req.quarantineMalformed()
 	}
-	return outcome
+	req.problem = req.malformed[0].problem
+	return malformed
 }

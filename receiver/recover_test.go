@@ -2,6 +2,7 @@ package receiver_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -131,21 +132,42 @@ func TestKeptRequestsWithNoIDAndEqualBodiesAreStoredOnce(t *testing.T) {
 	pod.expectStored(3)
 }
 
+func TestJudgingABatchAgainStoresOnlyItsDeadLettersAndEachOfThemOnce(t *testing.T) {
+	e := routeOf("custom", secret)
+	e.Custom = &route.Custom{Scheme: route.Scheme{Algorithm: "token", Header: "X-Token"}, Batch: "items"}
+	e.Rules.Require = "body.n > 2"
+	pod, header := start(t, e), http.Header{"X-Token": {secret}, "Content-Type": {"application/json"}}
+	pod.expect("200 stored", webhook{"custom", header, []byte(`{"items":[{"n":1},{"n":2},{"n":3}]}`)})
+	for i, step := range []struct {
+		require string
+		want    kept.Status
+	}{{"body.n >= 3", kept.Rejected}, {"body.n > 1", kept.DeadLettered}, {"true", kept.Stored}} {
+		_, requests := pod.quarantined("custom")
+		e.Rules.Require, e.Rules.Event.ID = step.require, fmt.Sprintf(`"rule-%d-" + string(int(body.n))`, i)
+		expectResults(t, pod.recovererFor(e), wire.RecoveredFromQuarantine, requests[len(requests)-1:], step.want)
+	}
+	messages, letters := pod.expectStored(3), testkit.Messages(t, pod.js, wire.DeadLetterStream(namespace))
+	if got := string(slices.Concat(messages[0].Data, messages[1].Data, messages[2].Data)); got != `{"n":3}{"n":2}{"n":1}` || len(letters) != 2 {
+		t.Errorf("got %s, and %d dead letters", got, len(letters))
+	}
+}
+
 func TestRecoveryReportsWhichRequestsAFullStreamRefused(t *testing.T) {
 	server, policy, e := testkit.StartNATS(t), testkit.StreamPolicy(), routeOf("github", secret)
 	policy.Limits.MaxBytes = 16 << 10
 	testkit.Provision(t, testkit.Connect(t, server.URL), policy, namespace, stream)
 	pod, ids := startOn(t, server.URL), testenv.IDs("event-", 100)
 	var stored []string
-	for i, result := range testkit.Must(pod.recovererFor(e).Recover(t.Context(), wire.RecoveredFromQuarantine, keptWithIDs(ids...))) {
+	results, err := pod.recovererFor(e).Recover(t.Context(), wire.RecoveredFromQuarantine, keptWithIDs(ids...))
+	for i, result := range results {
 		if result.Status == kept.Stored {
 			stored = append(stored, ids[i])
 		} else if result.IsFinal() || !strings.Contains(result.Reason, "stream_full") {
 			t.Errorf("%s: got %v", ids[i], result)
 		}
 	}
-	if len(stored) == 0 || len(stored) == len(ids) {
-		t.Errorf("%d events are stored", len(stored))
+	if len(stored) == 0 || len(stored) == len(ids) || err == nil {
+		t.Errorf("%d events are stored, and the error is %v", len(stored), err)
 	}
 	pod.expectIDs(stored...)
 }

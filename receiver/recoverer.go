@@ -51,7 +51,7 @@ func NewRecoverer(ctx context.Context, js jetstream.JetStream, compiled route.En
 }
 
 // Recover verifies the requests as of their arrival, applies the endpoint's rules, and stores the events that are new.
-// It returns one result for each request, also with an error. An error means that NATS cannot store any event now.
+// It returns one result for each request, also with an error. An error means that the stream cannot store any event now.
 // The caller must not change the requests' bodies afterwards, because a publish that has timed out may still read them.
 func (r *Recoverer) Recover(ctx context.Context, source wire.RecoverySource, requests []*kept.Request) ([]kept.Result, error) {
 	r.mu.Lock()

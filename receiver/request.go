@@ -50,6 +50,8 @@ type requestState struct {
 	spooled *spool.Entry
 	// original is nil unless the request is a kept request that is being recovered.
 	original *kept.Request
+	// idSeed is empty unless a kept request has an event without an id. It is the digest of the body.
+	idSeed string
 
 	// response replaces the default response, which is 200 with an empty body.
 	response *provider.Response

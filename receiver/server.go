@@ -31,6 +31,7 @@ type Server struct {
 // and after a last attempt to empty the spool.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer s.Receiver.startSpool()()
+	defer listener.Close() // Shutdown misses the listener if ctx ends before the server has started.
 	limiter := connlimit.New(connlimit.Config{
 		UnverifiedBytes: maxUnverifiedConnections * connlimit.ConnectionBytes, MaxVerified: maxVerifiedConnections,
 		NetworkOf: networkOf, OnEvict: s.Receiver.observer.evictions.Inc,

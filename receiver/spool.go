@@ -35,21 +35,20 @@ func (req *requestState) spool() {
 // needsSpool reports whether the request has events that would be lost without the spool. If hookjet does not know whether the
 // sender retries, then it spools only events that have ids, because a retry would double any other event.
 func (req *requestState) needsSpool() bool {
-	if !req.verified || len(req.events) == 0 {
+	if !req.verified || req.undecodable || len(req.events)+len(req.malformed) == 0 {
 		return false
 	}
 	retries := req.endpoint.provider.Retries
-	return retries == provider.RetriesBriefly || retries == provider.RetriesUnknown && !slices.ContainsFunc(req.events, req.lacksID)
+	return retries == provider.RetriesBriefly || retries == provider.RetriesUnknown && !slices.ContainsFunc(req.allEvents(), req.lacksID)
 }
 
 func (req *requestState) writeToSpool() (*spool.Entry, error) {
 	r, e, request, digest := req.receiver, req.endpoint, req.keptRequest(), sha256.New()
 	request.Verified, request.Body, request.SignedAt, request.Nonce = true, req.signed.Body, req.match.SignedAt, req.nonce
-	for i := range req.events {
-		event := &req.events[i]
-		id := req.stableID(event)
+	for i, event := range req.allEvents() {
+		id := req.stableID(&event)
 		fmt.Fprintf(digest, "%q %q %d %s", event.Scope, id, len(event.Payload), event.Payload)
-		if id == "" && len(req.batch.messages) == len(req.events) {
+		if id == "" && i < len(req.events) && len(req.batch.messages) == len(req.events) {
 			id = req.batch.messages[i].Header.Get(wire.HeaderID)
 		}
 		request.EventIDs = append(request.EventIDs, wire.Bounded(id))

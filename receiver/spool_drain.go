@@ -33,8 +33,12 @@ func (r *Receiver) startSpool() (stop func()) {
 // drainSpool stores the events of the spooled requests as soon as NATS takes them, until ctx ends.
 func (r *Receiver) drainSpool(ctx context.Context) {
 	for {
-		for pause := firstSpoolPause; !r.drainOnce(ctx); pause = min(2*pause, maxSpoolPause) {
-			if !natsio.Sleep(ctx, pause) {
+		for pause := firstSpoolPause; ; pause = min(2*pause, maxSpoolPause) {
+			started := time.Now()
+			if r.openSpool() && r.drainOnce(ctx) {
+				break
+			}
+			if !natsio.Sleep(ctx, max(pause, min(4*time.Since(started), longSpoolPause))) {
 				return
 			}
 		}
@@ -44,6 +48,16 @@ func (r *Receiver) drainSpool(ctx context.Context) {
 		case <-r.spoolGrew:
 		}
 	}
+}
+
+// openSpool reports whether the spool's folder is usable. If it is not, for example because the disk is full, the receiver goes on
+// without it.
+func (r *Receiver) openSpool() bool {
+	err := r.spool.Open()
+	if err != nil {
+		r.spoolWarning.Do(func() { r.observer.log.Error("cannot open the spool, and will retry", "error", err) })
+	}
+	return err == nil
 }
 
 // closeSpool makes a last attempt to empty the spool, and logs the ids of the events that are left. The spool does not outlive its
@@ -91,7 +105,7 @@ func (r *Receiver) drainEndpoint(ctx context.Context, entries []*spool.Entry) er
 		var results []kept.Result
 		results, err = r.recover(ctx, e, wire.RecoveredFromSpool, requests)
 		for i, result := range results {
-			if result.Status != kept.Refused { // A request that has verified and is rejected now would never be accepted.
+			if result.Status != kept.Refused { // Only a refusal can end by itself.
 				r.finishSpooled(taken[i], requests[i], result)
 			}
 		}

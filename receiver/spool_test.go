@@ -131,3 +131,30 @@ func TestASpooledEventReachesAnEndpointThatIsAppliedAgainButNotANewNamespace(t *
 	testkit.AwaitMatch(t, pod.log, `dropped an event from the spool.*ids=old-namespace.*earlier namespace`)
 	pod.expectStored(0)
 }
+
+func TestASpooledEventThatFailsRequireBecomesADeadLetterAndCanBeJudgedAgain(t *testing.T) {
+	options, e := withSpool(t), routeOf("github", secret)
+	e.Rules.Require = "false"
+	pod := startWith(t, provisioned(t).URL, options, unprovisioned(e))
+	pod.expect("503 not_programmed", sign("github", provider.SampleRequest{}))
+	pod.Receiver.Apply([]route.Endpoint{e})
+	awaitSpooled(t, options, 0)
+	entries, _ := pod.quarantined("github")
+	if letters := testkit.Messages(t, pod.js, wire.DeadLetterStream(namespace)); len(letters) != 1 || len(entries) != 1 {
+		t.Errorf("got %d dead letters and %d quarantined requests", len(letters), len(entries))
+	}
+}
+
+func TestAReceiverServesWhileItsSpoolCannotBeOpenedAndUsesItLater(t *testing.T) {
+	options, e := withSpool(t), routeOf("github", secret)
+	options.SpoolDir = filepath.Join(options.SpoolDir, "spool")
+	testkit.Check(t, os.WriteFile(options.SpoolDir, nil, 0o600))
+	pod := startWith(t, provisioned(t).URL, options, unprovisioned(e))
+	pod.expect("503 not_programmed", sign("github", provider.SampleRequest{ID: "lost"}))
+	pod.expectMetric(`hookjet_kept_requests_total{endpoint="github",namespace="shop",result="failed",sender="known",store="spool"} 1`)
+	testkit.Check(t, os.Remove(options.SpoolDir))
+	pod.expect("503 not_programmed", sign("github", provider.SampleRequest{ID: "kept"}))
+	pod.Receiver.Apply([]route.Endpoint{e})
+	awaitSpooled(t, options, 0)
+	pod.expectIDs("kept")
+}

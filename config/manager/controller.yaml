@@ -90,7 +90,7 @@ spec:
             - {name: api, containerPort: 8443}
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
-            periodSeconds: 2
+            periodSeconds: 1
             timeoutSeconds: 3
           livenessProbe:
             httpGet: {path: /healthz, port: admin}

@@ -93,7 +93,7 @@ spec:
             - {name: admin, containerPort: 8081}
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
-            periodSeconds: 2
+            periodSeconds: 1
             timeoutSeconds: 3
           livenessProbe:
             httpGet: {path: /healthz, port: admin}

@@ -97,6 +97,12 @@ func (s Settings) QuarantineAge() time.Duration {
 	return min(cmp.Or(s.Quarantine.MaxAge, DefaultQuarantineAge), s.DedupeTTL)
 }
 
+// NonceGrace returns how much longer than its replay window a nonce is kept. A kept request is judged as of its arrival, so it can be
+// recovered only within this time.
+func (s Settings) NonceGrace() time.Duration {
+	return min(max(s.Quarantine.MaxAge, DefaultQuarantineAge), s.DedupeTTL)
+}
+
 // URLOf returns the public URL to which the provider sent a request. It takes at most the path and the query from the request.
 func (s Settings) URLOf(request *url.URL) string {
 	if s.PublicURL == "" {

@@ -94,7 +94,8 @@ resources: {{ toJson (index $.Values (index . 1)).resources }}
 {{- define "hookjet.probes" -}}
 readinessProbe:
   httpGet: {path: /readyz, port: admin}
-  periodSeconds: 2
+  {{- /* Three probes must fail within the 5 s for which a stopping receiver still accepts requests. */}}
+  periodSeconds: 1
   timeoutSeconds: 3
 livenessProbe:
   httpGet: {path: /healthz, port: admin}

@@ -101,7 +101,7 @@ func (e *endpoint) streamRequest(owner streammeta.Owner) *provision.StreamReques
 		Limits: provision.Limits{MaxAge: r.MaxAge, MaxBytes: r.MaxBytes}, MaxBodySize: r.MaxBodySize,
 	}
 	if p := provider.Lookup(r.Provider); p != nil && p.UsesNonces(r.Tolerance) {
-		request.NonceAge = r.Tolerance + wire.MaxClockLead + r.QuarantineAge() // A kept request is judged as of its arrival.
+		request.NonceAge = r.Tolerance + wire.MaxClockLead + r.NonceGrace()
 	}
 	if !r.Quarantine.Disabled {
 		request.QuarantineAge = r.QuarantineAge()

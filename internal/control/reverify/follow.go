@@ -17,7 +17,8 @@ import (
 	"github.com/hookjet/hookjet/internal/store/quarantine"
 )
 
-// follow verifies each request that another revision of the route has rejected, once.
+// follow verifies every request in the quarantine once, and then each new request that another revision of the route has rejected.
+// The first pass ignores the revisions, because `hookjet dev` uses the same revisions again after a restart.
 func (v *Verifier) follow(ctx context.Context, e route.Endpoint) {
 	var done position
 	for pause := firstPause; ; pause = min(2*pause, idlePause) {
@@ -50,7 +51,7 @@ func (v *Verifier) catchUp(ctx context.Context, e route.Endpoint, done position)
 		return reached, nil
 	}
 	revision, counts, refusal := e.Revision(), map[kept.Status]int{}, error(nil)
-	err = v.sweep(ctx, e, stream, *unseen, func(entry quarantine.Entry) bool { return entry.Revision != revision },
+	err = v.sweep(ctx, e, stream, *unseen, func(entry quarantine.Entry) bool { return done == position{} || entry.Revision != revision },
 		func(_ quarantine.Entry, result kept.Result) {
 			counts[result.Status]++
 			if result.Status == kept.Refused && refusal == nil {

@@ -21,10 +21,11 @@ const maxMended = 1 << 16
 
 var errRouteChanged = errors.New("the endpoint or one of its secrets has changed meanwhile; hookjet verifies the rest by itself")
 
-// Retry verifies the selected requests of an endpoint again, and reports the result of each.
+// Retry verifies the selected requests of an endpoint in an inclusive range of sequences, and reports the result of each.
 // It returns quarantine.ErrNotServed if the endpoint does not exist or cannot store events.
 func (v *Verifier) Retry(
-	ctx context.Context, endpoint route.Key, isSelected func(quarantine.Entry) bool, report func(quarantine.Entry, kept.Result),
+	ctx context.Context, endpoint route.Key, from, through uint64,
+	isSelected func(quarantine.Entry) bool, report func(quarantine.Entry, kept.Result),
 ) error {
 	e, exists := v.currentRoutes()[endpoint]
 	if !exists || e.Quarantine.Disabled {
@@ -34,8 +35,8 @@ func (v *Verifier) Retry(
 	if stream == nil {
 		return err
 	}
-	all := natsio.Range{Through: stream.CachedInfo().State.LastSeq, Filters: []string{quarantine.Requests(e.Namespace, e.Name)}}
-	return v.sweep(ctx, e, stream, all, isSelected, report)
+	requests := natsio.Range{From: from, Through: through, Filters: []string{quarantine.Requests(e.Namespace, e.Name)}}
+	return v.sweep(ctx, e, stream, requests, isSelected, report)
 }
 
 // sweep verifies the selected requests of a range, and removes each request that is no longer needed.
@@ -92,7 +93,7 @@ func (p *pass) verify(ctx context.Context, items []quarantine.Item, isSelected f
 	results, err := p.recoverer.Recover(ctx, wire.RecoveredFromQuarantine, requests)
 	for i, result := range results {
 		p.finish(opened[i], result)
-		if requests[i].DeadLettered && (result.Status == kept.Stored || result.Status == kept.Duplicate) {
+		if len(requests[i].DeadLettered) > 0 && (result.Status == kept.Stored || result.Status == kept.Duplicate) {
 			p.mended[requests[i].ReceivedAt.UnixNano()] = true
 		}
 	}

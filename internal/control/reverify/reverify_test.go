@@ -102,6 +102,16 @@ func TestCorrectingTheSecretStoresTheAuthenticEventsAndLeavesTheForgeries(t *tes
 	in.await("a b late", "forged", "")
 }
 
+func TestTheFirstPassDoesNotTrustARevision(t *testing.T) {
+	e := routeWith("wrong")
+	in := start(t, e)
+	in.post(401, "right", "a", "{}")
+	e.Secrets[0].Value = []byte("right")
+	in.verifier.Apply([]route.Endpoint{e})
+	testkit.Background(t, in.verifier.Run)
+	in.await("a", "", "")
+}
+
 func TestMendingRequireStoresTheEventsAndRemovesTheirDeadLetters(t *testing.T) {
 	e := routeWith("wrong")
 	in := start(t, e)
@@ -126,7 +136,7 @@ func TestRetryVerifiesOnlyTheSelectedRequestsWithTheCurrentSecrets(t *testing.T)
 		in.post(401, "right", id, "{}")
 	}
 	retry := func() (results []kept.Status, err error) {
-		err = in.verifier.Retry(t.Context(), "shop_github", func(e quarantine.Entry) bool { return e.ID == "b" },
+		err = in.verifier.Retry(t.Context(), "shop_github", 1, 1000, func(e quarantine.Entry) bool { return e.ID == "b" },
 			func(_ quarantine.Entry, result kept.Result) { results = append(results, result.Status) })
 		return results, err
 	}
@@ -148,7 +158,7 @@ func TestASweepStopsWhenItsSecretIsRemoved(t *testing.T) {
 		in.post(401, "leaked", fmt.Sprint(i), "{}")
 	}
 	in.apply(routeWith("leaked"))
-	err := in.verifier.Retry(t.Context(), "shop_github", func(quarantine.Entry) bool { return true },
+	err := in.verifier.Retry(t.Context(), "shop_github", 1, 1000, func(quarantine.Entry) bool { return true },
 		func(quarantine.Entry, kept.Result) { in.verifier.Apply([]route.Endpoint{routeWith("new")}) })
 	if stored := len(testkit.Messages(t, in.js, wire.EventStream("shop"))); err == nil || stored != 256 {
 		t.Errorf("%d events are stored, and the error is %v", stored, err)

@@ -286,6 +286,16 @@ func TestEventsThatKeepFailingDoNotHoldUpOthers(t *testing.T) {
 	f.expectStored(lost, arrived)
 }
 
+func TestEventsThatWereTooLargeAreTriedLast(t *testing.T) {
+	f := start(t, "github")
+	f.sendTooLarge(ids("large", 10)...)
+	f.lose(ids("lost", 5)...)
+	f.runFor(30 * time.Minute)
+	if stored := len(testkit.Messages(t, f.js, stream)); stored != 5 {
+		t.Errorf("%d events are stored", stored)
+	}
+}
+
 func TestDeliveriesBeyondTheLimitOfAListingAreNotClaimed(t *testing.T) {
 	backfill.LowerLimits(t, 1000, 40)
 	f := start(t, "gitlab")

@@ -55,7 +55,16 @@ func (r *run) mayProbe(outage *backfills.Outage) bool {
 	return r.now().Sub(outage.ProbedAt) >= min(r.delayAfter(outage.Probes), max(maxProbeDelay, r.interval))
 }
 
-// fetchDue fetches the events that are due, one at a time. It starts with the oldest of the events that have had the fewest attempts.
+// rankOf orders the events that are due, by their attempts. An event that was too large comes after all others, because it will
+// probably fail again, and would then look like an outage.
+func rankOf(event *backfills.MissingEvent) int {
+	if event.Status == http.StatusRequestEntityTooLarge {
+		return maxAttempts + 1 + event.Attempts
+	}
+	return event.Attempts
+}
+
+// fetchDue fetches the events that are due, one at a time. It starts with the oldest of the events that have the lowest rank.
 func (r *run) fetchDue(ctx context.Context) error {
 	p := r.progress
 	var due []*backfills.MissingEvent
@@ -64,7 +73,7 @@ func (r *run) fetchDue(ctx context.Context) error {
 			due = append(due, &p.Missing[i])
 		}
 	}
-	slices.SortStableFunc(due, func(a, b *backfills.MissingEvent) int { return cmp.Compare(a.Attempts, b.Attempts) })
+	slices.SortStableFunc(due, func(a, b *backfills.MissingEvent) int { return cmp.Compare(rankOf(a), rankOf(b)) })
 	results := map[string]backfills.Result{} // by event id
 	defer r.recordResults(results)
 

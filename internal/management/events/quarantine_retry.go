@@ -14,8 +14,11 @@ import (
 
 // QuarantineVerifier verifies quarantined requests again. Package reverify implements it.
 type QuarantineVerifier interface {
-	// Retry verifies the selected requests of an endpoint, and reports the result of each.
-	Retry(ctx context.Context, endpoint route.Key, isSelected func(quarantine.Entry) bool, report func(quarantine.Entry, kept.Result)) error
+	// Retry verifies the selected requests of an endpoint in an inclusive range of sequences, and reports the result of each.
+	Retry(
+		ctx context.Context, endpoint route.Key, from, through uint64,
+		isSelected func(quarantine.Entry) bool, report func(quarantine.Entry, kept.Result),
+	) error
 }
 
 // RetryResults counts the quarantined requests that were verified again, by result.
@@ -59,7 +62,7 @@ func (r *RetryResults) add(status kept.Status) {
 func (q Quarantine) Retry(ctx context.Context, job QuarantineJob, report func(BulkProgress)) error {
 	return q.run(ctx, job, report, func(run *quarantineRun) error {
 		for _, endpoint := range slices.Sorted(maps.Keys(run.byEndpoint)) {
-			err := q.Verifier.Retry(ctx, route.KeyOf(q.Service.Namespace, endpoint), run.matches, run.addResult)
+			err := q.Verifier.Retry(ctx, route.KeyOf(q.Service.Namespace, endpoint), run.span.From, run.span.Through, run.matches, run.addResult)
 			if errors.Is(err, quarantine.ErrNotServed) {
 				run.progress.Skipped = addReason(run.progress.Skipped, fmt.Sprintf("%s: %v", endpoint, err), run.byEndpoint[endpoint])
 			} else if err != nil {

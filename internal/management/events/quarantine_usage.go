@@ -108,14 +108,14 @@ func newQuarantineUsage(endpoint string, state QuarantineState, used quarantine.
 	return usage
 }
 
-// setRoom sets the share and the room. The room is also limited by the whole stream, which can be full of the requests of deleted
-// endpoints, or of endpoints whose shares have become smaller.
+// setRoom sets the share and the room.
 func (u *QuarantineUsage) setRoom(used quarantine.Usage, stream *jetstream.StreamInfo, activeEndpoints int) {
-	u.ShareBytes = quarantine.Share(stream.Config, activeEndpoints)
-	known := min(used.Room(quarantine.KnownSender, u.ShareBytes), stream.Config.MaxBytes-int64(stream.State.Bytes))
+	share := quarantine.ShareOf(stream, activeEndpoints)
+	u.ShareBytes = share.Bytes
+	known := used.Room(quarantine.KnownSender, share)
 	strangers := known
 	for group := range quarantine.Sender(quarantine.StrangerGroups) {
-		strangers = min(strangers, used.Room(group, u.ShareBytes))
+		strangers = min(strangers, used.Room(group, share))
 	}
 	// The room rarely reaches 0, because a request that does not fit is not kept.
 	enough := min(64<<10, u.ShareBytes/16)

@@ -19,10 +19,7 @@ import (
 // header bytes that are not valid UTF-8.
 const formatVersion = 1
 
-const (
-	flagVerified = 1 << iota
-	flagDeadLettered
-)
+const flagVerified = 1
 
 var errDamaged = errors.New("the request is damaged")
 
@@ -33,11 +30,20 @@ func encode(r *Request, spare int) ([]byte, error) {
 	room := s2.MaxEncodedLen(len(r.Body)) + spare
 	b := cryptobyte.NewBuilder(make([]byte, 0, usualHeaderSize+room))
 	b.AddUint8(formatVersion)
-	b.AddUint8(flagIf(r.Verified, flagVerified) | flagIf(r.DeadLettered, flagDeadLettered))
+	var flags uint8
+	if r.Verified {
+		flags |= flagVerified
+	}
+	b.AddUint8(flags)
 	addTime(b, r.ReceivedAt)
 	addTime(b, r.SignedAt)
 	addTexts(b, r.EndpointUID, r.Provider, r.Method, r.URI, string(r.Sender.AsSlice()), r.Nonce)
 	b.AddUint24LengthPrefixed(func(b *cryptobyte.Builder) { addTexts(b, r.EventIDs...) })
+	b.AddUint24LengthPrefixed(func(b *cryptobyte.Builder) {
+		for _, position := range r.DeadLettered {
+			b.AddUint32(uint32(position))
+		}
+	})
 	b.AddUint24LengthPrefixed(func(b *cryptobyte.Builder) {
 		for name, values := range r.Header {
 			for _, value := range values {
@@ -53,15 +59,18 @@ func encode(r *Request, spare int) ([]byte, error) {
 func decode(plain cryptobyte.String) (*Request, error) {
 	var flags uint8
 	var sender string
-	var ids, headers cryptobyte.String
+	var ids, positions, headers cryptobyte.String
 	r := &Request{Header: http.Header{}}
 	ok := plain.ReadUint8(&flags) && readTime(&plain, &r.ReceivedAt) && readTime(&plain, &r.SignedAt) &&
 		readTexts(&plain, &r.EndpointUID, &r.Provider, &r.Method, &r.URI, &sender, &r.Nonce) &&
-		plain.ReadUint24LengthPrefixed(&ids) && plain.ReadUint24LengthPrefixed(&headers)
+		plain.ReadUint24LengthPrefixed(&ids) && plain.ReadUint24LengthPrefixed(&positions) && plain.ReadUint24LengthPrefixed(&headers)
 	for ok && !ids.Empty() {
 		var id string
 		ok = readTexts(&ids, &id)
 		r.EventIDs = append(r.EventIDs, id)
+	}
+	for position := uint32(0); positions.ReadUint32(&position); {
+		r.DeadLettered = append(r.DeadLettered, int(position))
 	}
 	for ok && !headers.Empty() {
 		var name, value string
@@ -71,18 +80,11 @@ func decode(plain cryptobyte.String) (*Request, error) {
 	if !ok {
 		return nil, errDamaged
 	}
-	r.Verified, r.DeadLettered = flags&flagVerified != 0, flags&flagDeadLettered != 0
+	r.Verified = flags&flagVerified != 0
 	r.Sender, _ = netip.AddrFromSlice([]byte(sender)) // The address is empty if the sender was not known.
 	var err error
 	r.Body, err = s2.Decode(nil, plain)
 	return r, err
-}
-
-func flagIf(isSet bool, flag uint8) uint8 {
-	if isSet {
-		return flag
-	}
-	return 0
 }
 
 func addTexts(b *cryptobyte.Builder, texts ...string) {

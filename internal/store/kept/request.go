@@ -29,8 +29,9 @@ type Request struct {
 	Nonce    string
 
 	// EventIDs has the ids under which a receiver has already tried to store the events. An event that has no id of its own got a
-	// random id.
+	// random id. The ids of the malformed events come last.
 	EventIDs []string
-	// DeadLettered means that the request's malformed events are already in the dead-letter stream.
-	DeadLettered bool
+	// DeadLettered has the positions, in ascending order, of the request's events that are dead letters. If it is not empty, only
+	// those events are judged again, because the other events have been stored or dropped.
+	DeadLettered []int
 }

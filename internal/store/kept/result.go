@@ -10,7 +10,8 @@ const (
 	Duplicate Status = "duplicate"
 	// Ignored means that the endpoint's rules drop every event, or that the request was a handshake.
 	Ignored Status = "ignored"
-	// DeadLettered means that the request is authentic, and that its malformed events have become dead letters.
+	// DeadLettered means that the request is authentic, and that its malformed events are dead letters.
+	// If they can be judged again, the quarantine has a new copy of the request.
 	DeadLettered Status = "dead-lettered"
 	// Expired means that the request is too old to be stored safely.
 	Expired Status = "expired"

@@ -30,7 +30,7 @@ func sample() *kept.Request {
 		EndpointUID: "uid", Provider: "gitlab", Method: http.MethodPost, URI: "/hooks/shop/gitlab?token=query-token",
 		Header: http.Header{"X-Gitlab-Token": {"header-token"}, "Accept": {"a", "b"}}, Body: []byte(`{"token":"body-token"}`),
 		Sender: netip.MustParseAddr("192.0.2.7"), ReceivedAt: time.Unix(1800000000, 5), Verified: true,
-		SignedAt: time.Unix(1799999999, 0), Nonce: "nonce", EventIDs: []string{"a", ""}, DeadLettered: true,
+		SignedAt: time.Unix(1799999999, 0), Nonce: "nonce", EventIDs: []string{"a", ""}, DeadLettered: []int{1, 300},
 	}
 }
 
@@ -49,9 +49,9 @@ func TestAnyRequestOpensAsItWasSealed(t *testing.T) {
 }
 
 func TestARequestOfFormatVersion1Opens(t *testing.T) {
-	const sealed = "AQMdCTtr77HhmE1uWZKEysGNGASme6Vis6CNhh7K3pGZqiWQxWo9PS9iNPOupsGY/1themUQm6Sxn5y0V398LT8oeEOekHpD6A/VokC0koa7f5" +
-		"aR5NXy8sgWjpJzEr56O0vupOgVp9KRLZwtpFgMXbAzltnnQgYRv4Ej7tJAjuAYyYyNpCZai4SyPiGzZjtn0dO/vOgF7FA9cc8hWy9tte63pXUq" +
-		"FB4aSl7J2gazrx6tP2jXN1O4eGkaVqJHObNmdmsnRJ4gbP8R9nnmpeiy/bhlcPWDNMSs1w=="
+	const sealed = "AYSLnvi8Ad5fZXKc/+ehFhjhsz5qF7KgVnatelZHYdYFz6VC9pHTfRprOGuquwS3BFZq67iuvXOjE5ivupxKB/K9/eh6HZFHm1ZzG7G58jl1dM" +
+		"z0n1WJAFVBqlRndtN6HNlaCXkb/+o+xZrwF7saWB3flKdqKHrx0KkLRproBDEG3imXOGOCahMRUc91yXE8urF4WTSF3mTxc5mVgu+XckPGtfJs" +
+		"YnLPaJRbPdGJrT/qBcl83lOMcJlK9GBKDr+cvWwPO86UpKh4/xryzhjePxJoIjsHsRvHKl1+DQSRbhYq6HI5"
 	got, err := sealerWith("key").Open("shop_gitlab", testkit.Must(base64.StdEncoding.DecodeString(sealed)))
 	if diff := cmp.Diff(sample(), got, sameRequest); err != nil || diff != "" {
 		t.Errorf("%v: %s", err, diff)

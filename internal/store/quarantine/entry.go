@@ -47,6 +47,8 @@ type Entry struct {
 	// ID and Type are what the request claims. They are not trustworthy.
 	ID, Type string
 	BodySize int
+	// InflatedSize is the size of a gzip body after decompression. It only affects the size that is counted, and is not stored.
+	InflatedSize int
 	// Revision is the revision of the route that rejected the request.
 	Revision string
 }
@@ -63,7 +65,7 @@ func (e Entry) Message(sealed []byte) *nats.Msg {
 		headerSize:                     {strconv.Itoa(e.BodySize)},
 		headerRevision:                 {e.Revision},
 	}}
-	message.Subject = subjectOf(e.Namespace, requestKind, e.Endpoint, e.Sender.token(), strconv.FormatInt(storedSize(message), 10))
+	message.Subject = subjectOf(e.Namespace, requestKind, e.Endpoint, e.Sender.token(), strconv.FormatInt(e.countedSize(message), 10))
 	return message
 }
 

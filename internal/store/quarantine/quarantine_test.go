@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"pgregory.net/rapid"
 
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
@@ -16,16 +17,19 @@ import (
 )
 
 func TestStrangersLeaveHalfOfAShareAndOneGroupLeavesRoomForTheOthers(t *testing.T) {
-	const share = 1 << 20
+	const size = 1 << 20
+	stream := &jetstream.StreamInfo{Config: jetstream.StreamConfig{MaxBytes: size}}
+	share := quarantine.ShareOf(stream, 1)
 	testkit.Property(t, func(t *rapid.T) {
 		var usage quarantine.Usage
 		for i, group := range rapid.SliceOf(rapid.IntRange(0, quarantine.StrangerGroups-1)).Draw(t, "flooding groups") {
 			usage.Bytes[group] += max(usage.Room(quarantine.Sender(group), share), 0)
-			if other := quarantine.Sender((group + 1) % quarantine.StrangerGroups); i == 0 && usage.Room(other, share) < share/16 {
+			if other := quarantine.Sender((group + 1) % quarantine.StrangerGroups); i == 0 && usage.Room(other, share) < size/16 {
 				t.Fatalf("one group has left %d bytes for another group", usage.Room(other, share))
 			}
 		}
-		if room := usage.Room(quarantine.KnownSender, share); room < share/2 {
+		later := quarantine.ShareOf(stream, rapid.IntRange(1, 5).Draw(t, "endpoints after the flood"))
+		if room := usage.Room(quarantine.KnownSender, later); room < later.Bytes/2 {
 			t.Fatalf("strangers have left %d bytes", room)
 		}
 	})

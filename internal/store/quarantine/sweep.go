@@ -37,7 +37,7 @@ type Item struct {
 // The removals come after the visits, because deleting single messages is slow. Sweep purges each subject up to its first request
 // that stays, and deletes only the other requests one by one.
 func Sweep(ctx context.Context, stream jetstream.Stream, r natsio.Range, visit func([]Item) error) (err error) {
-	removals := removals{stream: stream, canPurge: r.From <= 1, subjects: map[string]*purge{}}
+	removals := removals{stream: stream, canPurge: r.From <= max(stream.CachedInfo().State.FirstSeq, 1), subjects: map[string]*purge{}}
 	for items, scanErr := range batches(natsio.Scan(ctx, stream, r)) {
 		if err = scanErr; err == nil {
 			err = errors.Join(visit(items), removals.add(ctx, items))

@@ -42,36 +42,50 @@ func ReadUsage(ctx context.Context, stream jetstream.Stream, namespace, endpoint
 // Knows reports whether a receiver has recorded an authentic request from the network.
 func (u *Usage) Knows(network netip.Prefix) bool { return u.networks[networkToken(network)] }
 
-// Share returns the bytes that each endpoint of a namespace may use. The shares are equal, so a flood at one endpoint costs the
-// other endpoints nothing.
-func Share(stream jetstream.StreamConfig, endpoints int) int64 {
-	return stream.MaxBytes / int64(max(endpoints, 1))
+// Share is the part of a namespace's quarantine that one endpoint may use.
+type Share struct {
+	Bytes int64
+	// The whole stream can be fuller than the shares allow, because they shrink when an endpoint is added, and because a deleted
+	// endpoint leaves its requests behind.
+	streamBytes, streamFree int64
+}
+
+// ShareOf returns the share of each endpoint. The shares are equal, so a flood at one endpoint costs the other endpoints nothing.
+func ShareOf(stream *jetstream.StreamInfo, endpoints int) Share {
+	limit := stream.Config.MaxBytes
+	return Share{Bytes: limit / int64(max(endpoints, 1)), streamBytes: limit, streamFree: limit - int64(stream.State.Bytes)}
 }
 
 // Room returns the bytes that a sender may still add to an endpoint's share.
 //
-// Known senders may use the whole share. All strangers together may use half of it. One group of strangers may use three quarters of
-// what the other groups have left, so that a flood from one network leaves room for a provider that the endpoint does not know yet.
-func (u *Usage) Room(sender Sender, share int64) int64 {
+// Known senders may use the whole share, and always half of it. All strangers together may use half of it, and never the last quarter
+// of the stream. One group of strangers may use three quarters of what the other groups have left, so that a flood from one network
+// leaves room for a provider that the endpoint does not know yet.
+func (u *Usage) Room(sender Sender, share Share) int64 {
 	var strangers int64
 	for _, bytes := range u.Bytes[:KnownSender] {
 		strangers += bytes
 	}
-	free := share - strangers - u.Bytes[KnownSender]
+	half := share.Bytes / 2
+	free := min(share.Bytes-min(strangers, half)-u.Bytes[KnownSender], share.streamFree)
 	if sender == KnownSender {
 		return free
 	}
 	own := u.Bytes[sender]
-	return min(free, (share/2-(strangers-own))/4*3-own)
+	return min(free, (half-(strangers-own))/4*3-own, share.streamFree-share.streamBytes/4)
 }
 
-// recordOverhead is an upper estimate of the bytes that a message takes in addition to its headers and its data.
-const recordOverhead = 256
+const (
+	// recordOverhead is an upper estimate of the bytes that a message takes in addition to its headers and its data.
+	recordOverhead = 256
+	// A request counts as at least its body's size divided by maxCompression. This limits the work of verifying a full share again.
+	maxCompression = 8
+)
 
-// storedSize returns the bytes that are counted for a message. It rounds up to three significant bits, which keeps the number of
+// countedSize returns the bytes that are counted for a message. It rounds up to three significant bits, which keeps the number of
 // subjects small.
-func storedSize(message *nats.Msg) int64 {
-	size := int64((&nats.Msg{Header: message.Header, Data: message.Data}).Size() + recordOverhead)
+func (e Entry) countedSize(message *nats.Msg) int64 {
+	size := int64(max(message.Size()+recordOverhead, max(e.BodySize, e.InflatedSize)/maxCompression))
 	step := int64(1) << (bits.Len64(uint64(size)) - 3)
 	return (size + step - 1) / step * step
 }

@@ -1,7 +1,7 @@
 package spool
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -19,36 +19,41 @@ const (
 	draftName = "draft"
 )
 
-// Open creates a spool of at most limit bytes in a new subfolder of root. It takes over the requests of every process that used
-// root and has ended.
-func Open(root string, limit int64) (*Spool, error) {
-	if err := os.MkdirAll(root, 0o700); err != nil {
-		return nil, err
-	}
-	// Without this lock, another process could take over the new subfolder before it is locked.
-	opening := flock.New(filepath.Join(root, lockName))
-	if err := opening.Lock(); err != nil {
-		return nil, err
-	}
-	defer opening.Close()
-	others, _ := fs.Glob(os.DirFS(root), "*/"+lockName) // It fails only for an invalid pattern.
-	dir, err := os.MkdirTemp(root, "")
-	if err != nil {
-		return nil, err
-	}
-	s := &Spool{dir: dir, limit: limit, lock: flock.New(filepath.Join(dir, lockName)), entries: map[ID]*Entry{}, usage: map[string]Usage{}}
-	err = s.lock.Lock()
-	for _, lock := range others {
-		err = errors.Join(err, s.takeOver(filepath.Join(root, filepath.Dir(lock))))
-	}
-	if err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
+// Open creates the process's subfolder, and takes over the requests of every process that used the same folder and has ended.
+// It does nothing once it has succeeded.
+func (s *Spool) Open() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.open()
 }
 
-// takeOver moves the requests from the subfolder of another process, unless that process is still running.
+func (s *Spool) open() error {
+	if s.isOpen {
+		return nil
+	}
+	if err := os.MkdirAll(s.root, 0o700); err != nil {
+		return err
+	}
+	// Without this lock, another process could take over the new subfolder before it is locked.
+	opening := flock.New(filepath.Join(s.root, lockName))
+	if err := opening.Lock(); err != nil {
+		return err
+	}
+	defer opening.Close()
+	if err := cmp.Or(os.MkdirAll(s.dir, 0o700), s.lock.Lock()); err != nil {
+		return err
+	}
+	locks, _ := fs.Glob(os.DirFS(s.root), "*/"+lockName) // It fails only for an invalid pattern.
+	for _, lock := range locks {
+		if err := s.takeOver(filepath.Join(s.root, filepath.Dir(lock))); err != nil {
+			return err
+		}
+	}
+	s.isOpen = true
+	return nil
+}
+
+// takeOver moves the requests from a subfolder, unless its process is still running, as this process is.
 func (s *Spool) takeOver(dir string) error {
 	lock := flock.New(filepath.Join(dir, lockName))
 	defer lock.Close()

@@ -6,6 +6,7 @@ package spool
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -25,13 +26,22 @@ var ErrFull = errors.New("the namespace's share of the spool is full")
 
 // Spool is the spool of one process. It is safe for concurrent use.
 type Spool struct {
-	dir   string
-	limit int64
-	lock  *flock.Flock
+	root, dir string
+	limit     int64
+	lock      *flock.Flock
 
 	mu      sync.Mutex
+	isOpen  bool
 	entries map[ID]*Entry
 	usage   map[string]Usage // by namespace
+}
+
+// New returns a spool of at most limit bytes, in a new subfolder of root. It does not touch the disk yet.
+func New(root string, limit int64) *Spool {
+	dir := filepath.Join(root, rand.Text())
+	return &Spool{
+		root: root, dir: dir, limit: limit, lock: flock.New(filepath.Join(dir, lockName)), entries: map[ID]*Entry{}, usage: map[string]Usage{},
+	}
 }
 
 // ID identifies a request. The retries of a request have the same ID, so the spool keeps one of them.
@@ -54,6 +64,9 @@ type Usage struct{ Requests, Bytes int64 }
 func (s *Spool) Add(id ID, receivedAt time.Time, sealed []byte, namespaces int) (*Entry, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := s.open(); err != nil {
+		return nil, fmt.Errorf("opening the spool: %w", err)
+	}
 	entry := s.entries[id]
 	if entry == nil {
 		entry = &Entry{ID: id, ReceivedAt: receivedAt, size: blocksOf(int64(len(sealed)))}

@@ -12,7 +12,8 @@ import (
 )
 
 func open(t *testing.T, root string, limit int64) *spool.Spool {
-	s := testkit.Must(spool.Open(root, limit))
+	s := spool.New(root, limit)
+	testkit.Check(t, s.Open())
 	t.Cleanup(s.Close)
 	return s
 }
