@@ -176,6 +176,7 @@ func TestTheAPIIsAsDescribed(t *testing.T) {
 	tryRedelivery(s, api)
 	tryMistakes(s, api)
 	tryClaims(s, api)
+	tryBackfill(s, api)
 	if len(api.untried) > 0 {
 		t.Errorf("never tried: %v", api.untried)
 	}

@@ -80,6 +80,19 @@ func awaitExactly(t *testing.T, js jetstream.JetStream, want []string) {
 	})
 }
 
+// tryBackfill adds an endpoint with a backfill to the shop, and asks the API for a run.
+func tryBackfill(s *shop, api *specClient) {
+	gitlab := &standin.GitLab{Group: "acme/web", HookID: 8}
+	manifest := apiSecret("backfill", apiToken) + serveStandIn(s.t, gitlab, &gitlab.Hook, s.url, "gitlab", "/api/v4", "{group: acme/web, hookID: 8}")
+	testkit.Check(s.t, os.WriteFile(filepath.Join(s.Args[slices.Index(s.Args, "-f")+1], "gitlab.yaml"), []byte(manifest), 0o600))
+	const request = `{"since":"2020-01-01T00:00:00Z","dryRun":true}`
+	api.expect("POST endpoints/github/backfill", request, http.StatusConflict, "has no spec.backfill")
+	testkit.Eventually(s.t, func() error {
+		_, err := api.try("POST endpoints/gitlab/backfill", request, http.StatusOK, `"missing":0`)
+		return err
+	})
+}
+
 func TestBackfillBringsBackWhatWasSentWhileDevWasDown(t *testing.T) {
 	t.Parallel()
 	dir, natsAddress, listen, admin := t.TempDir(), testkit.FreeAddress(), testkit.FreeAddress(), testkit.FreeAddress()
