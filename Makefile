@@ -16,7 +16,7 @@ FUZZTIME ?= 10m
 CHAOS = assets=$$(hack/api-server.sh) && helm=$$(hack/tool.sh helm) && cd test/chaos && KUBEBUILDER_ASSETS=$$assets HELM=$$helm go test -tags chaos -timeout 0
 
 .DEFAULT_GOAL := help
-.PHONY: help build image test test-unit test-race test-node test-sql test-browser test-chart test-disk e2e-images e2e chaos chaos-mutants chaos-order soak bench bench-go bench-flood bench-quarantine bench-backlog bench-console fuzz lint lint-js generate verify clean
+.PHONY: help build image test test-unit test-race test-node test-sql test-browser test-chart test-disk e2e-images e2e chaos chaos-mutants chaos-order soak bench bench-go bench-flood bench-recovery bench-backlog bench-console fuzz lint lint-js generate verify clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -92,8 +92,8 @@ bench-go: ## Measure each provider, the ledger, the consumer package, HTTP deliv
 bench-flood: ## Measure a receiver under slow clients and forged posts (Linux)
 	go test -run '^$$' -bench Flood -benchtime 1x ./test/e2e
 
-bench-quarantine: ## Measure how fast quarantined requests are verified again (Linux)
-	go test -run '^$$' -bench QuarantineRecovery -benchtime 1x ./test/e2e
+bench-recovery: ## Measure what recovery costs authentic events, and how fast a quarantine is verified again (Linux)
+	go test -run '^$$' -bench 'IngestWithRecovery|QuarantineRecovery' -benchtime 1x ./test/e2e
 
 bench-backlog: ## Measure the memory for delivering a backlog of 7 MB bodies to 20 subscriptions (Linux)
 	go test -run '^$$' -bench LargeBacklog -benchtime 1x -timeout 20m ./test/e2e

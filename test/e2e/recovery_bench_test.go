@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -19,6 +20,7 @@ import (
 	"github.com/hookjet/hookjet/internal/store/quarantine"
 	"github.com/hookjet/hookjet/test/testkit"
 	"github.com/hookjet/hookjet/test/testkit/load"
+	"github.com/hookjet/hookjet/test/testkit/standin"
 )
 
 // quarantineTarget is a `hookjet dev` process with one endpoint, whose secret the benchmark changes.
@@ -138,4 +140,26 @@ func (q *quarantineTarget) expectKept(ids []string) {
 	if !slices.Equal(slices.Sorted(slices.Values(kept)), slices.Sorted(slices.Values(ids))) {
 		q.b.Fail()
 	}
+}
+
+// BenchmarkIngestWithRecovery compares the rate of authentic events with and without the quarantine, the spool and a backfill.
+// It measures the two alternately, and reports the median of their ratios.
+func BenchmarkIngestWithRecovery(b *testing.B) {
+	api := httptest.NewServer(&standin.GitHub{Hook: standin.Hook{Token: apiToken}, Repository: "acme/shop", HookID: 7})
+	defer api.Close()
+	backfill := fmt.Sprintf("  backfill: {secretRef: {name: api, key: token}, github: {repository: acme/shop, hookID: 7}, apiURL: %q}\n", api.URL+"/api/v3")
+	with := launchQuarantineTarget(b, backfill+apiSecret("backfill", apiToken))
+	without := launchQuarantineTarget(b, "  quarantine: {enabled: false}\n", "--spool-size", "0")
+	awaitPage(b, "http://"+with.admin+"/metrics", `hookjet_backfill_runs_total{endpoint="github",namespace="shop",result="ok"} 1`)
+	var ratios []float64
+	for round := range uint32(60) {
+		elapsed := map[*quarantineTarget]float64{}
+		for _, q := range [][]*quarantineTarget{{with, without}, {without, with}}[round%2] {
+			elapsed[q] = q.send(b.Context(), load.Plan{Secret: "one", Connections: 64, Count: 10_000, Series: round}).Elapsed.Seconds()
+		}
+		ratios = append(ratios, elapsed[without]/elapsed[with])
+	}
+	slices.Sort(ratios)
+	b.ReportMetric(ratios[len(ratios)/2], "ratio")
+	b.ReportMetric(0, "ns/op")
 }
