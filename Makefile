@@ -67,7 +67,7 @@ e2e-images: ## Build the three images that `make e2e` needs, and the test itself
 	go test -c -tags cluster -o bin/cluster.test ./test/cluster
 
 e2e: ## Test on real pods, in the current kubeconfig's disposable cluster, which must have the images from `make e2e-images`
-	helm=$$(hack/tool.sh helm) && cd test/cluster && HELM=$$helm ../../bin/cluster.test -test.v -test.timeout 20m $(ARGS)
+	helm=$$(hack/tool.sh helm) && cd test/cluster && HELM=$$helm ../../bin/cluster.test -test.v -test.timeout 40m $(ARGS)
 
 chaos: ## Inject seeded faults into real processes, and check the promises (Linux, as root or with user namespaces); ARGS="-runs 50 -parallel 3" for more
 	$(CHAOS) -run Promises $(ARGS)

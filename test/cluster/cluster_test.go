@@ -128,6 +128,33 @@ spec:
 `, name, namespace, probeImage, strings.Join(args, `", "`), secret))
 }
 
+// follow copies a pod's output to a log until the step ends.
+func (c cluster) follow(namespace, pod string) *testkit.Log {
+	c.Helper()
+	c.await("Running|Succeeded", "get pod "+pod+" -o jsonpath={.status.phase} -n "+namespace)
+	output := &testkit.Log{}
+	reader := &testkit.Process{Args: []string{"kubectl", "logs", "--follow", pod, "-n", namespace}, Output: output}
+	testkit.Check(c, reader.Start())
+	c.Cleanup(reader.Kill)
+	return output
+}
+
+// trustReceivers puts the CA of the receivers' certificate into a namespace's Secret "trusted".
+func (c cluster) trustReceivers(namespace string) {
+	c.Helper()
+	c.apply(secretManifest(namespace, "trusted", "ca.crt", c.secretValue(system, "hookjet-receiver-tls", "ca.crt")))
+}
+
+// secretManifest returns the manifest of a Secret with one key.
+func secretManifest(namespace, name, key, value string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: %s}, stringData: {%s: %q}}\n", name, namespace, key, value)
+}
+
+// podsOf returns the names of a component's pods.
+func (c cluster) podsOf(component string) []string {
+	return strings.Fields(c.kubectl("get pods -n " + system + " -o jsonpath={.items[*].metadata.name} -l app.kubernetes.io/component=" + component))
+}
+
 func (c cluster) secretValue(namespace, name, key string) string {
 	return c.kubectl("get secret "+name+" -n "+namespace, "-o", fmt.Sprintf(`go-template={{index .data %q | base64decode}}`, key))
 }
@@ -165,8 +192,12 @@ func (c cluster) forward(service string) (address string, stop func()) {
 
 // metric returns a series' value on each of a component's pods.
 func (c cluster) metric(component, series string) (values []string) {
-	for pod := range strings.FieldsSeq(c.kubectl("get pods -n " + system + " -o jsonpath={.items[*].metadata.name} -l app.kubernetes.io/component=" + component)) {
-		page := c.kubectl("get --raw /api/v1/namespaces/" + system + "/pods/" + pod + ":8081/proxy/metrics")
+	port := ":8081"
+	if component == "controller" {
+		port = ":8080"
+	}
+	for _, pod := range c.podsOf(component) {
+		page := c.kubectl("get --raw /api/v1/namespaces/" + system + "/pods/" + pod + port + "/proxy/metrics")
 		if found := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(series) + ` (.*)$`).FindStringSubmatch(page); found != nil {
 			values = append(values, found[1])
 		}

@@ -29,6 +29,8 @@ func TestInstallation(t *testing.T) {
 		{"changes under load", changesUnderLoad},
 		{"a second namespace", secondNamespace},
 		{"every option", everyOption},
+		{"a wrong Secret", wrongSecret},
+		{"an outage of NATS", outageOfNATS},
 		{"reinstall", reinstall},
 		{"a thousand endpoints", thousandEndpoints},
 		{"kustomize", kustomize},
@@ -130,7 +132,7 @@ func secondNamespace(c cluster) {
 	rights := c.kubectl("auth can-i --list -n " + system + " --as system:serviceaccount:" + system + ":hookjet-receiver")
 	for line := range strings.Lines(rights) {
 		if resource := strings.Fields(line)[0]; !strings.Contains(line, "[hookjet-routes-") && !strings.Contains(line, "hookjet-api") &&
-			resource != "Resources" && resource[0] != '[' && !strings.HasPrefix(resource, "selfsubject") {
+			!strings.Contains(line, "[hookjet-sealing-key]") && resource != "Resources" && resource[0] != '[' && !strings.HasPrefix(resource, "selfsubject") {
 			c.Errorf("a receiver may also: %s", line)
 		}
 	}
@@ -148,11 +150,14 @@ func everyOption(c cluster) {
 	}
 }
 
+// reinstall is also the outage of all of hookjet, during which a provider keeps sending.
 func reinstall(c cluster) {
+	github := c.startGitHub(outageNamespace, "reinstall", true)
 	c.kubectl("delete pod app -n shop")
 	c.post("--id", "unread")
 	c.helm("uninstall hookjet --wait --timeout 90s")
 	c.kubectl("wait --for=delete pods -l app.kubernetes.io/name=hookjet,app.kubernetes.io/component!=doctor --timeout=90s -n " + system)
+	end := c.beginOutage("hookjet")
 	c.kubectl("delete namespace rival --timeout=90s") // with no controller, and no finalizer to wait for
 
 	if _, err := c.try("", os.Getenv("HELM"), "install", "hookjet", chart, "-n", system, "--set", "nats.replicas=1"); err == nil ||
@@ -161,6 +166,7 @@ func reinstall(c cluster) {
 	}
 	dir := c.TempDir()
 	c.helm("package " + chart + " --destination " + dir)
+	end()
 	c.install(testkit.Must(filepath.Glob(dir + "/*.tgz"))[0], "")
 	c.await(`ci +github +1 +1 +True`, "get whs -n shop")
 	if response := c.post("--id", "first"); response != "200 duplicate" {
@@ -168,6 +174,7 @@ func reinstall(c cluster) {
 	}
 	c.probe("shop", "app", "ci-nats", "app", "/etc/probe")
 	c.await("handled unread", "logs app -n shop")
+	c.checkBackfill(github)
 }
 
 // thousandEndpoints logs its figures. They depend on the machine, so the test does not check them.

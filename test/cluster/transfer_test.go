@@ -32,15 +32,13 @@ func (t tenant) count(how string, of tenant) int {
 	return strings.Count(t.log.String(), how+" /hooks/"+of.namespace+"/")
 }
 
-func (c cluster) startTenant(t tenant) {
+func (c cluster) startTenant(t *tenant) {
 	c.awaitReady(t.namespace)
-	c.kubectl("create secret generic trusted -n "+t.namespace, "--from-literal=ca.crt="+c.secretValue(system, "hookjet-receiver-tls", "ca.crt"))
+	c.trustReceivers(t.namespace)
 	c.probe(t.namespace, "send", "trusted", "send", "one", "https://"+receivers+"/hooks/"+t.namespace+"/github")
 	c.probe(t.namespace, "watch", "ci-nats", "watch", "/etc/probe")
 	c.await("watched", "logs watch -n "+t.namespace)
-	reader := &testkit.Process{Args: strings.Fields("kubectl logs --follow watch -n " + t.namespace), Output: t.log}
-	testkit.Check(c, reader.Start())
-	c.Cleanup(reader.Kill)
+	t.log = c.follow(t.namespace, "watch")
 }
 
 // transferSubject deletes the owner's endpoint, and releases its subject as fast as an administrator can.
@@ -55,12 +53,12 @@ func (c cluster) awaitReason(t tenant, reason string) {
 }
 
 func transfersUnderTraffic(c cluster) {
-	owner, waiter := tenant{"red", &testkit.Log{}}, tenant{"blue", &testkit.Log{}}
+	owner, waiter := tenant{namespace: "red"}, tenant{namespace: "blue"}
 	c.addTeam(waiter.namespace, contested)
-	c.startTenant(waiter)
+	c.startTenant(&waiter)
 	c.addTeam(owner.namespace, contested)
 	c.transferSubject(waiter)
-	c.startTenant(owner)
+	c.startTenant(&owner)
 
 	started := time.Now()
 	for range transfers {

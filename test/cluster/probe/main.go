@@ -1,10 +1,14 @@
 // Command probe is the sender and the application that the cluster tests run as pods.
 //
-//	probe send SECRET URL   posts events until SIGTERM, never retrying, and prints each result
-//	probe app DIR           runs the subscription whose Secret is in DIR, and prints each event's id
-//	probe watch DIR         listens to every subject and runs that subscription, and prints each event's source
-//	probe serve             takes deliveries that are signed with the Secret, and prints each event's id
-//	probe isolation DIR     tries to reach namespace "shop" with that Secret, and prints what worked
+//	probe send SECRET URL              posts events until SIGTERM, never retrying, and prints each result
+//	probe burst PROVIDER SECRET URL N  posts N events and some forgeries as github or stripe, and prints each response
+//	probe github SECRET TOKEN URL      posts events until GET /stop, prints each response, and serves GitHub's API
+//	probe app DIR                      runs the subscription whose Secret is in DIR, and prints each event's id
+//	probe record DIR                   runs that subscription for the events of burst or github, and describes each delivery
+//	probe watch DIR                    listens to every subject and runs that subscription, and prints each event's source
+//	probe serve                        takes deliveries that are signed with the Secret, and prints each event's id
+//	probe isolation DIR                tries to reach namespace "shop" with that Secret, and prints what worked
+//	probe signal NUMBER CONTAINER      sends a signal to the container with that id; the pod needs hostPID
 package main
 
 import (
@@ -33,10 +37,13 @@ import (
 	"github.com/hookjet/hookjet/test/testkit/isolation"
 )
 
+const caFile = "/etc/probe/ca.crt"
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	err := map[string]func(context.Context, []string) error{
-		"send": send, "app": app, "watch": watch, "serve": serve, "isolation": try,
+		"send": send, "burst": burst, "github": github, "app": app, "record": record, "watch": watch, "serve": serve, "isolation": try,
+		"signal": signalContainer,
 	}[os.Args[1]](ctx, os.Args[2:])
 	stop()
 	if err != nil {
@@ -47,7 +54,7 @@ func main() {
 // send posts events from three senders. Two senders keep their connections alive, and one sender opens a new connection for each
 // request.
 func send(ctx context.Context, args []string) error {
-	roots, err := cert.NewPool("/etc/probe/ca.crt")
+	roots, err := cert.NewPool(caFile)
 	if err != nil {
 		return err
 	}
@@ -109,10 +116,15 @@ func serve(ctx context.Context, _ []string) error {
 	if err := errors.Join(err, parseErr); err != nil {
 		return err
 	}
-	server := &http.Server{Addr: ":8080", Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	return listen(ctx, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		fmt.Println("got", r.Header.Get("ce-id"), "and its signature gives", verifier.Verify(body, r.Header))
-	})}
+	}))
+}
+
+// listen serves port 8080 until ctx ends.
+func listen(ctx context.Context, handler http.Handler) error {
+	server := &http.Server{Addr: ":8080", Handler: handler}
 	go func() { log.Print(server.ListenAndServe()) }()
 	<-ctx.Done()
 	return server.Close()
