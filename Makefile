@@ -72,7 +72,7 @@ e2e: ## Test on real pods, in the current kubeconfig's disposable cluster, which
 chaos: ## Inject seeded faults into real processes, and check the promises (Linux, as root or with user namespaces); ARGS="-runs 50 -parallel 3" for more
 	$(CHAOS) -run Promises $(ARGS)
 
-chaos-mutants: ## Show that the chaos suite detects each of six deliberate mistakes
+chaos-mutants: ## Show that the chaos suite detects each of eight deliberate mistakes
 	$(CHAOS) -run Catches -v $(ARGS)
 
 chaos-order: ## Check the order of 100,000 events on 5,000 keys, while dispatchers and NATS leaders are killed

@@ -19,6 +19,8 @@ const (
 	unaccounted       = "promise 3: events are neither pending, handled nor dead letters"
 	corruptDeadLetter = "promise 3: dead letters do not have their event's body"
 	outOfOrder        = "order: events succeeded before an earlier event of their key had succeeded or died"
+	neverArrived      = "recovery: events that were sent once have never arrived"
+	forgeryAccepted   = "promise 4: forgeries were accepted"
 	noProgress        = "progress: the installation has not recovered by itself in time"
 	lostPosition      = "lifecycle: subscriptions have lost their position after an object was deleted and applied again, or renamed"
 )
@@ -26,6 +28,7 @@ const (
 // report is the result of checking a history against the promises. Each audit adds to it.
 type report struct {
 	acked int
+	once  onceCounts
 	// recovery is how long after the last fault no healthy event was waiting any more.
 	recovery time.Duration
 	// doubled has the times of the second copies of events. A second copy is in forgotten instead if a fault had deleted the only
@@ -40,8 +43,8 @@ type report struct {
 
 func (v *report) String() string {
 	return fmt.Sprintf("%d events, %d stored twice and counted, %d more after their ledger was deleted, "+
-		"%d checked for order, %d late repeats, caught up %s after the last fault",
-		v.acked, len(v.doubled), len(v.forgotten), len(v.ordered), len(v.repeatedLate), v.recovery.Round(time.Second))
+		"%d checked for order, %d late repeats, caught up %s after the last fault; %s",
+		v.acked, len(v.doubled), len(v.forgotten), len(v.ordered), len(v.repeatedLate), v.recovery.Round(time.Second), v.once)
 }
 
 func (v *report) add(violation string, details ...any) {
@@ -83,6 +86,10 @@ func (h *history) check(now observation, isLast bool) (doubles int) {
 	v := &h.report
 	v.acked = 0
 	for id, r := range h.events {
+		if id.shape() == forged { // Only a 200, a stored copy or a delivery creates a forgery's record.
+			v.add(forgeryAccepted, id, r.copies)
+			continue
+		}
 		if r.acked {
 			v.acked++
 		}
@@ -103,7 +110,7 @@ func (h *history) check(now observation, isLast bool) (doubles int) {
 			if earlier.forgotten.IsZero() {
 				doubles++
 			}
-			if !mayBeDoubled(earlier, later) {
+			if !mayBeDoubled(earlier, later) || later.recovered != "" && !h.followsLongStop(later.stored) {
 				v.add(avoidableDouble, id, r.copies)
 			}
 		}
@@ -119,6 +126,7 @@ func (h *history) check(now observation, isLast bool) (doubles int) {
 		}
 	}
 	h.checkOrder(now)
+	v.once = h.countSentOnce()
 	return doubles
 }
 
@@ -128,6 +136,12 @@ func (h *history) check(now observation, isLast bool) (doubles int) {
 func mayBeDoubled(earlier, later storedCopy) bool {
 	wasHeldUp := later.stored.Sub(later.requested) >= window/2-maxNATSSkew || earlier.seen.After(later.requested.Add(-window/2))
 	return wasHeldUp && later.stored.Sub(earlier.stored) >= window-2*maxNATSSkew
+}
+
+// followsLongStop reports whether a process had just been stopped for long enough to store an event twice. Nothing else excuses a second
+// copy from the spool or the quarantine. Such a request is always old, but it can wait for the ledger.
+func (h *history) followsLongStop(at time.Time) bool {
+	return slices.ContainsFunc(h.longStopsEnded, func(end time.Time) bool { return at.Sub(end).Abs() < window })
 }
 
 // mayHaveRetired reports whether an event may be missing from the stream. That needs a lack of space, and the event must be older

@@ -29,6 +29,8 @@ const (
 	batched     shape = "batched"
 	largeInline shape = "large, in the stream"
 	largeObject shape = "large, in the Object Store"
+	sentOnce    shape = "small, sent once"
+	forged      shape = "forged"
 )
 
 const (
@@ -36,10 +38,16 @@ const (
 	maxPayload = 4 << 20
 	// Of every batchPeriod ids, the last batchSize are one batch.
 	batchPeriod, batchSize = 50, 10
+	// The events that are sent once, and the forgeries, have ranges of their own.
+	firstSentOnce, firstForged eventID = 1e9, 2e9
 )
 
 func (id eventID) shape() shape {
 	switch {
+	case id >= firstForged:
+		return forged
+	case id >= firstSentOnce:
+		return sentOnce
 	case id%batchPeriod >= batchPeriod-batchSize:
 		return batched
 	case id%4000 == 501, id%20_000 == 2513:
@@ -51,12 +59,23 @@ func (id eventID) shape() shape {
 	}
 }
 
-// endpoint names the event's endpoint, which is also the name of its provider.
+// endpoint names the event's endpoint.
 func (id eventID) endpoint() string {
-	if id.shape() == batched {
+	switch id.shape() {
+	case batched:
 		return "sendgrid"
+	case sentOnce, forged:
+		return onceEndpoint
+	default:
+		return "github"
 	}
-	return "github"
+}
+
+func providerOf(endpoint string) string {
+	if endpoint == onceEndpoint {
+		return "github"
+	}
+	return endpoint
 }
 
 // body returns the bytes that applications must get.
@@ -69,7 +88,7 @@ func (id eventID) body() []byte {
 		padding = make([]byte, (1+id/2000%3)<<20/2)
 	case largeObject:
 		padding = make([]byte, maxPayload/2)
-	case small:
+	case small, sentOnce, forged:
 		return fmt.Appendf(nil, `{"action":"opened","number":%d}`, id)
 	}
 	_, _ = rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, id))).Read(padding) // It never fails.

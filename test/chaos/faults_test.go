@@ -135,7 +135,8 @@ func (in *installation) stop(victims ...*process) (heal func()) {
 		}
 	}
 	send(syscall.SIGSTOP)
-	return func() { send(syscall.SIGCONT) }
+	stopped := time.Now()
+	return func() { in.history.noteStop(stopped); send(syscall.SIGCONT) }
 }
 
 // skewClock restarts processes with clocks that stay wrong: by up to 4 minutes, or for NATS by maxNATSSkew.
@@ -145,6 +146,9 @@ func (in *installation) skewClock(victims ...*process) (heal func()) {
 		seconds := 1 + in.random.IntN(240)
 		if victim.disk != "" {
 			seconds = int(maxNATSSkew.Seconds())
+		}
+		if slices.Contains(in.dispatchers, victim) {
+			in.dispatcherSkew = max(in.dispatcherSkew, time.Duration(seconds)*time.Second)
 		}
 		victim.command.Env = []string{fmt.Sprint(skewVariable, "=", seconds*(1-2*in.random.IntN(2)))}
 	}

@@ -3,10 +3,13 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/hookjet/hookjet/consumer/shared/wire"
 )
 
 // history records what the senders, the applications and the stream have shown during a run.
@@ -25,6 +28,8 @@ type history struct {
 	toResend []eventID
 	// streamFilled means that any event may have retired for space, and storeFilled that events with a body in the Object Store may have.
 	streamFilled, storeFilled bool
+	// longStopsEnded has the times at which processes went on that a fault had stopped for at least half of the duplicate window.
+	longStopsEnded []time.Time
 
 	// keys is the number of keys of the ordered subscriber.
 	keys   keyCount
@@ -40,7 +45,12 @@ type delivery struct {
 // record is the history of one event.
 type record struct {
 	acked, corrupt bool
-	// promisedAt is when the event first got a 200. It is reset if a fault destroys the event.
+	// These fields are set for an event that is sent once. requests has the start of each request of the stand-in, of which all but
+	// the first are redeliveries that backfill has asked for. firstCopy stays when a fault destroys the stream.
+	requests  []time.Time
+	firstCopy storedCopy
+	// promisedAt is when the event first got a 200. An event that is sent once also counts as acked and promised when a scan finds it.
+	// promisedAt is reset if a fault destroys the event.
 	promisedAt time.Time
 	copies     []storedCopy
 	// handled lists the subscribers whose application has accepted the event.
@@ -55,12 +65,13 @@ type storedCopy struct {
 	stored, requested, seen time.Time
 	// forgotten is when a fault deleted the ledger, if this copy had retired by then. Nothing remembers its id after that.
 	forgotten time.Time
+	recovered wire.RecoverySource
 }
 
 const clock = "15:04:05.000"
 
 func (c storedCopy) String() string {
-	return fmt.Sprintf("#%d requested %s stored %s", c.sequence, c.requested.Format(clock), c.stored.Format(clock))
+	return fmt.Sprintf("#%d requested %s stored %s %s", c.sequence, c.requested.Format(clock), c.stored.Format(clock), c.recovered)
 }
 
 func newHistory() *history {
@@ -149,6 +160,9 @@ func (h *history) noteCopy(id eventID, found storedCopy) {
 	if !slices.ContainsFunc(r.copies, func(c storedCopy) bool { return c.stored.Equal(found.stored) }) {
 		r.copies = append(r.copies, found)
 	}
+	if id.shape() == sentOnce {
+		r.acked, r.promisedAt, r.firstCopy = true, cmp.Or(r.promisedAt, found.seen), cmp.Or(r.firstCopy, found)
+	}
 }
 
 // noteLoss cancels the promises made since some time, and queues those events to be sent again. To keep a run short, it queues an
@@ -169,6 +183,12 @@ func (h *history) noteLoss(since time.Time) {
 	}
 }
 
+func (h *history) queueResend(ids ...eventID) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.toResend = append(h.toResend, ids...)
+}
+
 func (h *history) takeResend() (id eventID, found bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -184,6 +204,15 @@ func (h *history) noteFilled(isEventStream bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.streamFilled, h.storeFilled = h.streamFilled || isEventStream, h.storeFilled || !isEventStream
+}
+
+// noteStop records that a process goes on, which has been stopped since some time.
+func (h *history) noteStop(since time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if time.Since(since) >= window/2 {
+		h.longStopsEnded = append(h.longStopsEnded, time.Now())
+	}
 }
 
 // mayRetire reports whether any event may have retired for space.

@@ -18,6 +18,7 @@ import (
 	"github.com/hookjet/hookjet/internal/control/credentials"
 	"github.com/hookjet/hookjet/internal/natsconn"
 	"github.com/hookjet/hookjet/test/testkit"
+	"github.com/hookjet/hookjet/test/testkit/standin"
 )
 
 const (
@@ -45,6 +46,8 @@ type installation struct {
 	servers, receivers, dispatchers, workers, controllers []*process
 	kubernetes                                            *link
 	application                                           *application
+	// github sends the events that are sent once, and serves the API for their backfill.
+	github *standin.GitHub
 	// handledLog is the file in which the workers list what they have handled.
 	handledLog *os.File
 
@@ -53,6 +56,9 @@ type installation struct {
 	healedAt time.Time
 	// isDLQFull means that the dead-letter stream still holds the filler of a fault.
 	isDLQFull bool
+	// wasBucketDeleted means that backfill has lost its place. dispatcherSkew is the largest error that a dispatcher's clock has had.
+	wasBucketDeleted bool
+	dispatcherSkew   time.Duration
 	// consumersBefore has each subscriber's consumer as it was before this round's fault deleted an object.
 	consumersBefore map[string]*jetstream.ConsumerInfo
 }
@@ -66,7 +72,7 @@ func newInstallation(t testing.TB, built programs, random *rand.Rand, controller
 
 	in.startNATS()
 	kubeconfig := in.startKubernetes()
-	in.createObjects(in.startApplication())
+	in.createObjects(in.startApplication(), in.startProviderAPI())
 	start := func(name, admin string, args ...string) *process {
 		args = append(args, "--kubeconfig", kubeconfig, "-n", "default", "--nats-url", in.natsURLFor(name), "--nats-ca", in.tls.ca)
 		return in.start(name, admin, append([]string{in.hookjet}, args...)...)
@@ -80,7 +86,7 @@ func newInstallation(t testing.TB, built programs, random *rand.Rand, controller
 	for i := range 2 {
 		listen, admin, name := testkit.FreeAddress(), testkit.FreeAddress(), fmt.Sprint("receiver ", i)
 		receiver := start(name, admin, "receiver", "--listen", listen, "--admin-listen", admin,
-			"--tls-cert", in.tls.certificate, "--tls-key", in.tls.key)
+			"--tls-cert", in.tls.certificate, "--tls-key", in.tls.key, "--spool-dir", in.TempDir())
 		receiver.url = "https://" + in.connect("the senders to "+name, listen)[0] + "/hooks/" + namespace + "/"
 		in.receivers = append(in.receivers, receiver)
 		admin = testkit.FreeAddress()

@@ -41,9 +41,10 @@ func TestThePromisesHoldThroughFaults(t *testing.T) {
 	if *binary != "" {
 		programs.hookjet = *binary
 	}
-	var injected, acked, doubled atomic.Int64
+	var injected, acked, doubled, sentOnce, recovered atomic.Int64
 	t.Cleanup(func() {
-		fmt.Printf("%d runs, %d faults, %d events, %d stored twice and counted\n", *runs, injected.Load(), acked.Load(), doubled.Load())
+		fmt.Printf("%d runs, %d faults, %d events, %d stored twice and counted, %d sent once, %d of them recovered\n",
+			*runs, injected.Load(), acked.Load(), doubled.Load(), sentOnce.Load(), recovered.Load())
 	})
 	for seed := *firstSeed; seed < *firstSeed+*runs; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -55,6 +56,8 @@ func TestThePromisesHoldThroughFaults(t *testing.T) {
 			injected.Add(int64(in.injected))
 			acked.Add(int64(v.acked))
 			doubled.Add(int64(len(v.doubled)))
+			sentOnce.Add(int64(v.once.sent))
+			recovered.Add(int64(v.once.spooled + v.once.quarantined + v.once.redelivered))
 			if failures := v.failures(); failures != "" {
 				t.Error(failures)
 			}
@@ -81,10 +84,14 @@ func TestTheCheckerCatches(t *testing.T) {
 // It ends early if the installation does not recover from a round of faults.
 func (in *installation) run(events, faults int, only string) *report {
 	kinds, traffic := in.faultsMatching(only), in.startTraffic(600, false)
+	stopSendingOnce := traffic.startSendingOnce()
 	var err error
 	for err == nil && (in.injected < faults || traffic.last.Load() < int64(events)) {
 		in.round(kinds)
 		err = in.awaitRecovery()
+	}
+	if err == nil {
+		err = stopSendingOnce()
 	}
 	if err == nil {
 		err = in.awaitProgress(traffic)

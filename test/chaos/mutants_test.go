@@ -45,6 +45,12 @@ var mutants = []mutant{
 	{"ordered delivery that starts before it knows the pending events", "kill dispatcher", "order:", patch{
 		repository + "internal/dispatcher/push/ordering/sync.go", "if g.pendingCount(consumer) != consumer.NumAckPending {", "if false {",
 	}},
+	{"a backfill that fetches nothing", "outlast", "recovery:", patch{
+		repository + "internal/dispatcher/backfill/fetch.go", "if r.isDue(event) {", "if false && r.isDue(event) {",
+	}},
+	{"a quarantine that is stored without verification", "wrong secret", "promise 4", patch{
+		repository + "receiver/recover_steps.go", "r.Verified && req.recovered != wire.RecoveredFromQuarantine {", "true {",
+	}},
 }
 
 // TestTheMutantsCompile fails if a change to the source has outdated a mutant's patch.

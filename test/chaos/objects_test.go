@@ -35,15 +35,19 @@ const (
 	web     = "web"
 	chat    = "chat"
 	ordered = "ordered"
+	builds  = "builds"
 )
 
 var (
-	subscribers = []string{billing, web, chat, ordered}
+	subscribers = []string{billing, web, chat, ordered, builds}
 	// subscribersOf lists the subscribers of each endpoint.
-	subscribersOf = map[string][]string{"github": {billing, web}, "sendgrid": {chat, ordered}}
+	subscribersOf = map[string][]string{"github": {billing, web}, "sendgrid": {chat, ordered}, onceEndpoint: {builds}}
 	// eventSubjects match what the senders send, and no filler.
-	eventSubjects = []string{"shop.github.pull_request.>", "shop.sendgrid.>"}
+	eventSubjects = []string{"shop.github.pull_request.>", "shop.sendgrid.>", "shop." + onceEndpoint + ".>"}
 )
+
+// providersSecret has the secret of each provider, under the provider's name.
+const providersSecret = "providers"
 
 // consumerOf names a subscriber's consumer, which keeps its name when the subscription is renamed.
 func consumerOf(subscriber string) string { return wire.Consumer(namespace, subscriber) }
@@ -82,21 +86,24 @@ func (in *installation) startKubernetes() (kubeconfig string) {
 	return kubeconfig
 }
 
-func (in *installation) createObjects(applicationURL string) {
+func (in *installation) createObjects(applicationURL, apiURL string) {
 	named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: namespace, Name: name} }
 	in.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
-	in.create(&corev1.Secret{ObjectMeta: named("providers"), StringData: map[string]string{
+	in.create(&corev1.Secret{ObjectMeta: named(providersSecret), StringData: map[string]string{
 		"github":   githubSecret,
 		"sendgrid": base64.StdEncoding.EncodeToString(testkit.Must(x509.MarshalPKIXPublicKey(sendGridKey.Public()))),
 	}})
 	in.endpoints, in.subscriptions = map[string]*v1alpha1.WebhookEndpoint{}, map[string]*v1alpha1.WebhookSubscription{}
 	for endpoint, subscribers := range subscribersOf {
 		in.endpoints[endpoint] = &v1alpha1.WebhookEndpoint{ObjectMeta: named(endpoint), Spec: v1alpha1.WebhookEndpointSpec{
-			Provider:       endpoint,
-			SecretRefs:     []v1alpha1.SecretKeyRef{{Name: "providers", Key: endpoint}},
+			Provider:       providerOf(endpoint),
+			SecretRefs:     []v1alpha1.SecretKeyRef{{Name: providersSecret, Key: providerOf(endpoint)}},
 			Target:         v1alpha1.Target{Subject: namespace + "." + endpoint},
 			ForwardHeaders: []v1alpha1.HeaderName{startHeader},
 		}}
+		if endpoint == onceEndpoint {
+			in.endpoints[endpoint].Spec.Backfill = in.createBackfill(apiURL)
+		}
 		in.create(in.endpoints[endpoint])
 		for _, subscriber := range subscribers {
 			spec := v1alpha1.WebhookSubscriptionSpec{
@@ -148,7 +155,7 @@ func (in *installation) checkObjects(ctx context.Context) error {
 	return nil
 }
 
-// objectFaults delete objects and apply them again, as GitOps tools do, or rename them.
+// objectFaults delete objects and apply them again, as GitOps tools do, or rename them. One fault puts a wrong secret in place.
 func (in *installation) objectFaults() []fault {
 	resources := []string{"objects"}
 	anyEndpoint := func() string { return slices.Sorted(maps.Keys(in.endpoints))[in.random.IntN(len(in.endpoints))] }
@@ -172,7 +179,18 @@ func (in *installation) objectFaults() []fault {
 			return name, in.reapply(manifests...)
 		}},
 		{"rename a subscription", resources, func() (string, func()) { return in.rename(anySubscriber()) }},
+		{"use a wrong secret", []string{"secret"}, func() (string, func()) {
+			in.setGitHubSecret("wrong")
+			return "for GitHub", func() { in.setGitHubSecret(githubSecret) }
+		}},
 	}
+}
+
+func (in *installation) setGitHubSecret(value string) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: providersSecret}}
+	patch := client.MergeFrom(secret.DeepCopy())
+	secret.StringData = map[string]string{"github": value}
+	testkit.Check(in, in.client.Patch(in.Context(), secret, patch))
 }
 
 // rename applies a subscriber's subscription under a new name and deletes the old one, in either order.

@@ -164,7 +164,8 @@ func idOf(m *natsio.Message) eventID { return testkit.Must(parseID(m.Header.Get(
 
 func copyOf(m *natsio.Message) storedCopy {
 	started := parseStart(m.Header.Get(wire.ForwardedHeader(startHeader)))
-	return storedCopy{sequence: m.Sequence, stored: m.Time.UTC(), requested: started, seen: time.Now()}
+	recovered := wire.RecoverySource(m.Header.Get(wire.HeaderRecovered))
+	return storedCopy{sequence: m.Sequence, stored: m.Time.UTC(), requested: started, seen: time.Now(), recovered: recovered}
 }
 
 // parseStart parses the value of startHeader.

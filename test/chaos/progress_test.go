@@ -72,8 +72,8 @@ func (in *installation) checkConsumersKept() {
 	in.consumersBefore = nil
 }
 
-// awaitProgress follows the last round. It returns an error unless, in time, every sender gets through,
-// new events of every shape reach their applications, and no healthy event is waiting.
+// awaitProgress follows the last round. It returns an error unless, in time, every sender gets through, every event that was
+// sent once has arrived, new events of every shape reach their applications, and no healthy event is waiting.
 // Only then does it fix what a team would, and wait until nothing at all is pending, so that the last audit can account for every event.
 func (in *installation) awaitProgress(traffic *traffic) error {
 	deadline := in.healedAt.Add(progressTime)
@@ -81,6 +81,7 @@ func (in *installation) awaitProgress(traffic *traffic) error {
 	if err != nil {
 		return err
 	}
+	deadline = deadline.Add(in.awaitSentOnce(deadline))
 	if err := in.retryUntil(deadline, func(ctx context.Context) error { return in.checkDelivered(ctx, fresh) }); err != nil {
 		return err
 	}

@@ -19,15 +19,21 @@ import (
 	"github.com/hookjet/hookjet/test/testkit"
 )
 
-const githubSecret = "chaos"
+const (
+	githubSecret = "chaos"
+	// hookID is a part of the identity of each event from GitHub.
+	hookID = 1
+)
 
 var sendGridKey = testkit.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 
 // signedRequest returns an event's request as its provider would send it.
 func signedRequest(ctx context.Context, url string, id eventID, body []byte) *http.Request {
-	if id.endpoint() == "github" {
+	if providerOf(id.endpoint()) == "github" {
 		github := simulate.Sender{Provider: provider.Lookup("github"), Secret: []byte(githubSecret), URL: url}
-		return testkit.Must(github.Request(ctx, provider.SampleRequest{ID: fmt.Sprint(id), Body: body}))
+		request := testkit.Must(github.Request(ctx, provider.SampleRequest{ID: fmt.Sprint(id), Body: body}))
+		request.Header.Set("X-GitHub-Hook-ID", fmt.Sprint(hookID))
+		return request
 	}
 	timestamp := fmt.Sprint(time.Now().Unix())
 	digest := sha256.Sum256(append([]byte(timestamp), body...))

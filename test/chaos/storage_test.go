@@ -46,6 +46,7 @@ func (in *installation) storageFaults() []fault {
 		{"delete the bucket", resources("events"), func() (string, func()) {
 			in.audit(false) // The metric forgets the second copies of retired events together with the ledger.
 			started := time.Now()
+			in.wasBucketDeleted = true
 			heal := in.delete(func(ctx context.Context) error { return in.js.DeleteStream(ctx, wire.LedgerStream) })
 			if in.history.mayRetire() { // A dispatcher may still be retiring events whose ids it has saved in the deleted bucket.
 				time.Sleep(window)
