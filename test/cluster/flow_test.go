@@ -143,7 +143,9 @@ func (c cluster) awaitHandled(f *flow, wanted results) {
 func (c cluster) checkHandledOnce(f *flow) {
 	c.Helper()
 	sent, wrong := f.sent(), f.handled()
-	maps.DeleteFunc(wrong, func(id string, all []string) bool { return sent[id] != nil && len(all) == 1 && strings.HasPrefix(all[0], "intact ") })
+	maps.DeleteFunc(wrong, func(id string, all []string) bool {
+		return sent[id] != nil && len(all) == 1 && strings.HasPrefix(all[0], "intact ")
+	})
 	if len(wrong) > 0 {
 		c.Errorf("the application of %s got forged, repeated or altered events: %s", f.name, wrong)
 	}

@@ -41,7 +41,9 @@ func burst(ctx context.Context, args []string) error {
 			stripe := &standin.Stripe{Hook: standin.Hook{URL: url, Secret: secret, Client: client}, EnabledEvents: []string{"*"}}
 			send, eventType = stripe.Send, "invoice.paid"
 		}
-		return func(id, payloadID string) { send(ctx, standin.Event{ID: id, Type: eventType, Body: payloadOf(payloadID)}) }
+		return func(id, payloadID string) {
+			send(ctx, standin.Event{ID: id, Type: eventType, Body: payloadOf(payloadID)})
+		}
 	}
 	send, forge := senderWith(secret, "sent"), senderWith("guessed", "forged")
 	var sending errgroup.Group
