@@ -106,7 +106,7 @@ func (h *history) check(now observation, isLast bool) (doubles int) {
 				v.forgotten[later.stored] = true
 				continue
 			}
-			v.doubled[later.stored] = true
+			v.doubled[later.stored], r.wasDoubled = true, true
 			if earlier.forgotten.IsZero() {
 				doubles++
 			}

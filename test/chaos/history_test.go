@@ -44,7 +44,7 @@ type delivery struct {
 
 // record is the history of one event.
 type record struct {
-	acked, corrupt bool
+	acked, corrupt, wasDoubled bool
 	// These fields are set for an event that is sent once. requests has the start of each request of the stand-in, of which all but
 	// the first are redeliveries that backfill has asked for. firstCopy stays when a fault destroys the stream.
 	requests  []time.Time

@@ -54,7 +54,7 @@ func (h *history) countSentOnce() (c onceCounts) {
 		case slices.ContainsFunc(r.requests[1:], r.firstCopy.requested.Equal):
 			c.redelivered++
 		}
-		if slices.ContainsFunc(r.copies, func(c storedCopy) bool { return h.report.doubled[c.stored] }) {
+		if r.wasDoubled {
 			c.doubled++
 		}
 	}
