@@ -77,7 +77,7 @@ func (req *requestState) writeToQuarantine(outcome *Outcome) error {
 		ID: strings.Clone(wire.Bounded(claimed.ID)), Type: strings.Clone(typeOf(claimed)),
 	}.Message(sealed)
 	switch _, err := r.publisher.Start(message, quarantineTimeout).Wait(); {
-	case natsio.Full(err), natsio.OutOfStorage(err):
+	case natsio.OutOfStorage(err):
 		return errNoRoom
 	case natsio.TooLarge(err):
 		return errTooLarge

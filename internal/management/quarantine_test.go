@@ -193,7 +193,7 @@ func TestTheUsageOfTheQuarantine(t *testing.T) {
 	f.addEndpoint("off", func(e *v1alpha1.WebhookEndpoint) { e.Spec.Quarantine = &v1alpha1.Quarantine{Enabled: new(false)} })
 	f.addEndpoint("pending", func(e *v1alpha1.WebhookEndpoint) { e.Status.Stream = "" })
 	config := testkit.Stream(t, f.env.JS, wire.QuarantineStream("shop")).CachedInfo().Config
-	config.MaxBytes = 64 << 10
+	config.Metadata[wire.MetaMaxBytes] = fmt.Sprint(64 << 10)
 	testkit.Must(f.env.JS.UpdateStream(t.Context(), config))
 	add := func(count int, entry quarantine.Entry) { // Each request counts as 1 KiB.
 		entry.Namespace = "shop"
@@ -216,7 +216,7 @@ func TestTheUsageOfTheQuarantine(t *testing.T) {
 	add(20, quarantine.Entry{Endpoint: "flooded", Sender: quarantine.KnownSender})
 	expect("#.known.full", "[true,false,false,false,false]")
 
-	config.MaxBytes = int64(testkit.Stream(t, f.env.JS, config.Name).CachedInfo().State.Bytes) + 10
+	config.Metadata[wire.MetaMaxBytes] = fmt.Sprint(testkit.Stream(t, f.env.JS, config.Name).CachedInfo().State.Bytes + 10)
 	testkit.Must(f.env.JS.UpdateStream(t.Context(), config))
 	expect("4.known.[roomBytes,full]", "[10,true]")
 

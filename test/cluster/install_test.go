@@ -192,10 +192,10 @@ func thousandEndpoints(c cluster) {
 	c.Logf("from kubectl apply to Ready: %s, %s, %s", oneMore(1), oneMore(2), oneMore(3))
 
 	var teams, endpoints strings.Builder
-	for team := range 40 { // With the earlier namespaces, these just fit into the default storage.
+	for team := range 50 {
 		fmt.Fprintf(&teams, "---\n{apiVersion: v1, kind: Namespace, metadata: {name: team-%d}}\n---\n"+
 			"{apiVersion: v1, kind: Secret, metadata: {name: github, namespace: team-%[1]d}, stringData: {current: one}}\n", team)
-		for n := range 25 {
+		for n := range 20 {
 			endpoints.WriteString(endpoint(fmt.Sprint("team-", team), n))
 		}
 	}

@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -26,7 +27,6 @@ func Provision(t testing.TB, js jetstream.JetStream, policy provision.Policy, na
 		}
 		provisioner, claims := &provision.Provisioner{JS: js, Policy: policy}, []*provision.StreamRequest{claim}
 		provisioner.Provision(t.Context(), claims)
-		_ = provisioner.KeepQuarantines(t.Context(), claims) // Some tests leave NATS no storage for it.
-		return claim.Err
+		return errors.Join(provisioner.KeepQuarantines(t.Context(), claims), claim.Err)
 	})
 }

@@ -15,6 +15,8 @@ const (
 	MetaMaxAge = "hookjet.dev/max-age"
 	// MetaMaxAgeFrom names the endpoint that requested MetaMaxAge.
 	MetaMaxAgeFrom = "hookjet.dev/max-age-from"
+	// MetaMaxBytes is the size limit of a quarantine, which the receivers apply. With max_bytes, NATS would reserve the space.
+	MetaMaxBytes = "hookjet.dev/max-bytes"
 	// MetaDeletedEndpoints is a JSON object that maps the subject filter of each deleted endpoint to the time of the deletion.
 	MetaDeletedEndpoints = "hookjet.dev/deleted-endpoints"
 )

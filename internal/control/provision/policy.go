@@ -41,10 +41,10 @@ func (p Policy) Of(namespace string) Policy {
 	return p
 }
 
-// ReservedPerNamespace returns the bytes that each NATS server reserves for a namespace's events, dead letters, advisories,
-// request log and quarantine.
+// ReservedPerNamespace returns the bytes that each NATS server reserves for a namespace's events, dead letters, advisories
+// and request log.
 func (p Policy) ReservedPerNamespace() int64 {
-	return 2*p.Limits.MaxBytes + p.Limits.MaxBytes/auxiliaryDivisor + requestLogBytes + p.quarantineBytes()
+	return 2*p.Limits.MaxBytes + p.Limits.MaxBytes/auxiliaryDivisor + requestLogBytes
 }
 
 // quarantineBytes returns the size limit of a namespace's quarantine. By default, it is 256 MiB, but at most half of an event stream.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -24,6 +25,8 @@ type streamSpec struct {
 	duplicateWindow time.Duration
 	// isEventStream is true for an event stream. The dispatcher applies the MaxAge of such a stream, and NATS does not.
 	isEventStream bool
+	// unreservedBytes, unless it is 0, is a size limit that is only recorded, for the stream's writers to apply.
+	unreservedBytes int64
 	// dropsOldest makes a full stream drop its oldest messages. It is never set for a stream that stores events.
 	dropsOldest bool
 	// perSubject limits the number of messages on each subject, unless it is 0. It also allows rollups.
@@ -49,6 +52,9 @@ func (s streamSpec) appliedTo(current *jetstream.StreamInfo) jetstream.StreamCon
 	config.Metadata[wire.MetaNamespace], config.Metadata[wire.MetaNamespaceUID] = s.owner.Namespace, s.owner.UID
 	if s.isEventStream {
 		recordDeletedEndpoints(config, s.inUse)
+	}
+	if s.unreservedBytes > 0 {
+		config.Metadata[wire.MetaMaxBytes] = strconv.FormatInt(s.unreservedBytes, 10)
 	}
 	config.Subjects = mergeSubjects(config.Subjects, s.subjects)
 

@@ -120,11 +120,12 @@ func (p *Provisioner) requestStream(owner streammeta.Owner) streamSpec {
 
 // quarantineStream returns the spec of the stream that keeps a namespace's unverified requests. Its MaxAge is at least the default,
 // so that an endpoint that is deleted and applied again finds its requests. The controller applies each endpoint's own limit.
+// The stream reserves no space, because it is usually empty, and must not keep a namespace from getting its other streams.
 func (p *Provisioner) quarantineStream(requests []*StreamRequest) streamSpec {
 	owner := requests[0].Owner
 	subject := wire.Below(wire.QuarantineSubject(owner.Namespace))
 	spec := p.namespaceStream(owner, wire.QuarantineStream(owner.Namespace), "sealed requests to namespace %s that did not verify", subject)
-	spec.limits = Limits{route.DefaultQuarantineAge, spec.policy.quarantineBytes()}
+	spec.limits, spec.unreservedBytes = Limits{MaxAge: route.DefaultQuarantineAge}, spec.policy.quarantineBytes()
 	for _, request := range requests {
 		spec.limits.MaxAge = max(spec.limits.MaxAge, request.QuarantineAge)
 	}

@@ -2,7 +2,7 @@
 //
 // Each message is one sealed request. Its headers describe the request without any credential, and its subject says who sent it
 // and how large it is. The stream's count of messages by subject therefore gives the usage of every sender, without a scan.
-// The stream refuses new messages when it is full, so a flood never evicts a request.
+// Receivers write nothing more when it is full, so a flood never evicts a request.
 //
 // Receivers write the stream, the controller verifies its requests again, and the management API shows them.
 // Start reading at Entry, and then read Usage.

@@ -18,7 +18,7 @@ import (
 
 func TestStrangersLeaveHalfOfAShareAndOneGroupLeavesRoomForTheOthers(t *testing.T) {
 	const size = 1 << 20
-	stream := &jetstream.StreamInfo{Config: jetstream.StreamConfig{MaxBytes: size}}
+	stream := &jetstream.StreamInfo{Config: jetstream.StreamConfig{Metadata: map[string]string{wire.MetaMaxBytes: strconv.Itoa(size)}}}
 	share := quarantine.ShareOf(stream, 1)
 	testkit.Property(t, func(t *rapid.T) {
 		var usage quarantine.Usage

@@ -4,11 +4,13 @@ import (
 	"context"
 	"math/bits"
 	"net/netip"
+	"strconv"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
+	"github.com/hookjet/hookjet/consumer/shared/wire"
 )
 
 // Usage says how much of its namespace's quarantine one endpoint uses.
@@ -52,7 +54,7 @@ type Share struct {
 
 // ShareOf returns the share of each endpoint. The shares are equal, so a flood at one endpoint costs the other endpoints nothing.
 func ShareOf(stream *jetstream.StreamInfo, endpoints int) Share {
-	limit := stream.Config.MaxBytes
+	limit, _ := strconv.ParseInt(stream.Config.Metadata[wire.MetaMaxBytes], 10, 64) // Without a limit, there is no room.
 	return Share{Bytes: limit / int64(max(endpoints, 1)), streamBytes: limit, streamFree: limit - int64(stream.State.Bytes)}
 }
 
