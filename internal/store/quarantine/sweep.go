@@ -15,8 +15,8 @@ const (
 	// A batch has at most batchRequests requests, and ends when their bodies have batchBytes. The limit is on the bodies and not on the
 	// messages, because a stranger can send a body that compresses very well.
 	batchRequests, batchBytes = 256, 4 << 20
-	// maxDeletes is how many single deletes are collected before they are sent.
-	maxDeletes = 1 << 16
+	// maxDeletes is how many single deletes are collected before they are sent. It covers a full quarantine of the default size.
+	maxDeletes = 1 << 18
 	// removalTimeout limits the removals that follow a sweep that was cancelled.
 	removalTimeout = 10 * time.Second
 )
