@@ -27,8 +27,9 @@ build: ## Build a static bin/hookjet
 image: ## Build IMAGE for each ARCH into bin/linux-<arch>/hookjet.tar, with no Docker; ARGS=-push pushes it
 	go run ./hack/image -image $(IMAGE) -arch $(ARCH) $(ARGS)
 
+# go test starts the packages in the order of its arguments. The slowest come first, so that they do not run alone at the end.
 test: ## Run the tests, on a real NATS and a real Kubernetes API server
-	assets=$$(hack/api-server.sh) && KUBEBUILDER_ASSETS=$$assets go test ./... $(CONSUMER)
+	assets=$$(hack/api-server.sh) && KUBEBUILDER_ASSETS=$$assets go test ./test/e2e ./internal/dispatcher/push ./... $(CONSUMER)
 
 # These tests mostly wait for NATS, so eight packages run at a time, and the slowest packages start first.
 test-unit: ## Run the quick tests, which need no API server and start no processes
@@ -37,8 +38,8 @@ test-unit: ## Run the quick tests, which need no API server and start no process
 
 # The controller and the API run as child processes of the end-to-end tests. GORACE makes a race in such a process fail its test.
 test-race: ## Run the concurrent code under the race detector (needs a C compiler)
-	go test -race ./receiver/... $(CONSUMER) ./test/consumer/... \
-		./internal/store/... ./internal/dispatcher/... ./internal/management/... ./internal/control/...
+	go test -race ./internal/dispatcher/... ./receiver/... $(CONSUMER) ./test/consumer/... \
+		./internal/store/... ./internal/management/... ./internal/control/...
 	assets=$$(hack/api-server.sh) && KUBEBUILDER_ASSETS=$$assets GORACE=halt_on_error=1 \
 		go test -race -run 'TestOperator|TestTheAPI' ./test/e2e
 
