@@ -15,8 +15,10 @@ const (
 	MetaMaxAge = "hookjet.dev/max-age"
 	// MetaMaxAgeFrom names the endpoint that requested MetaMaxAge.
 	MetaMaxAgeFrom = "hookjet.dev/max-age-from"
-	// MetaMaxBytes is the size limit of a quarantine, which the receivers apply. With max_bytes, NATS would reserve the space.
-	MetaMaxBytes = "hookjet.dev/max-bytes"
+	// MetaGuaranteedBytes and MetaMaxBytes are the bounds between which the dispatchers change a stream's max_bytes.
+	// NATS reserves max_bytes on its disks, so a stream gets a high max_bytes only while it needs the space.
+	MetaGuaranteedBytes = "hookjet.dev/guaranteed-bytes"
+	MetaMaxBytes        = "hookjet.dev/max-bytes"
 	// MetaDeletedEndpoints is a JSON object that maps the subject filter of each deleted endpoint to the time of the deletion.
 	MetaDeletedEndpoints = "hookjet.dev/deleted-endpoints"
 )
