@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/control/credentials"
@@ -59,13 +60,31 @@ func (b Bootstrap) NATS(ctx context.Context) (keys credentials.Keys, ca []byte, 
 	}
 	for _, role := range []credentials.Role{credentials.Receiver, credentials.Dispatcher} {
 		if err == nil {
-			_, err = b.ensureSecret(ctx, "hookjet-nats-"+string(role), func() (map[string][]byte, error) {
-				file, err := keys.Credentials(role)
-				return map[string][]byte{wire.KeyCredentials: file}, err
-			})
+			err = b.ensureUser(ctx, keys, role)
 		}
 	}
 	return keys, server[credentials.CAKey], err
+}
+
+// ensureUser creates the Secret with a role's credentials. It replaces credentials that have the permissions of another release.
+func (b Bootstrap) ensureUser(ctx context.Context, keys credentials.Keys, role credentials.Role) error {
+	name := "hookjet-nats-" + string(role)
+	file, err := keys.Credentials(role)
+	if err != nil {
+		return err
+	}
+	data := map[string][]byte{wire.KeyCredentials: file}
+	if _, err := b.ensureSecret(ctx, name, func() (map[string][]byte, error) { return data, nil }); err != nil {
+		return err
+	}
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		secret, err := b.Secrets.Get(ctx, name, metav1.GetOptions{})
+		if err == nil && !keys.AreCurrent(role, secret.Data[wire.KeyCredentials]) {
+			secret.Data = data
+			_, err = b.Secrets.Update(ctx, secret, metav1.UpdateOptions{})
+		}
+		return err
+	})
 }
 
 // ReceiverCertificate creates a self-signed certificate for the receivers' Service and for the given hosts, unless its Secret exists.

@@ -35,7 +35,7 @@ func WithoutCredentials(urls string) string { return userInfo.ReplaceAllString(u
 var userInfo = regexp.MustCompile(`(^|,)\s*(\w+://)?[^,]*@`)
 
 // Connect returns a JetStream client without waiting for the connection. The client connects and reconnects in the background,
-// with no limit on attempts.
+// with no limit on attempts. It also reconnects when the file creds in config.AuthDir changes.
 func Connect(config Config, name string, log *slog.Logger) (jetstream.JetStream, error) {
 	connected := func(conn *nats.Conn) { log.Info("connected to NATS", "server", conn.ConnectedAddr()) }
 	options := []nats.Option{
@@ -60,12 +60,13 @@ func Connect(config Config, name string, log *slog.Logger) (jetstream.JetStream,
 		nats.ReconnectErrHandler(logReconnectErrors(log)),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS error", "error", err) }),
 	}
+	file := new(credentialsFile)
 	if config.AuthDir != "" {
 		auth, err := natsio.AuthOptions(config.AuthDir)
 		if err != nil || len(auth) == 0 {
 			return nil, cmp.Or(err, errors.New(config.AuthDir+" has none of creds, nkey, token, user and tls.crt"))
 		}
-		options = append(options, auth...)
+		options = append(append(options, auth...), file.track)
 	}
 	if config.CAFile != "" {
 		options = append(options, nats.RootCAs(config.CAFile))
@@ -77,6 +78,9 @@ func Connect(config Config, name string, log *slog.Logger) (jetstream.JetStream,
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connecting to NATS: %w", err)
+	}
+	if file.read != nil {
+		go file.follow(conn, log)
 	}
 	return natsio.JetStream(conn, config.Domain)
 }
@@ -112,7 +116,11 @@ func CheckVersion(version string) error {
 // connectError returns the reason why a connection is down. It dials once more, because a reconnecting client does not keep its
 // errors.
 func connectError(conn *nats.Conn) error {
-	o := conn.Opts
+	return cmp.Or(tryConnecting(conn.Opts), nats.ErrDisconnected)
+}
+
+// tryConnecting opens and closes one connection with the servers and the credentials of the options.
+func tryConnecting(o nats.Options) error {
 	trial, err := nats.Options{
 		Url: o.Url, Servers: o.Servers, Timeout: time.Second,
 		Secure: o.Secure, TLSConfig: o.TLSConfig, TLSCertCB: o.TLSCertCB, RootCAsCB: o.RootCAsCB,
@@ -120,7 +128,6 @@ func connectError(conn *nats.Conn) error {
 	}.Connect()
 	if err == nil {
 		trial.Close()
-		return nats.ErrDisconnected
 	}
 	return err
 }

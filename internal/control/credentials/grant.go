@@ -1,6 +1,8 @@
 package credentials
 
 import (
+	"slices"
+
 	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/consumer/shared/subscription"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
@@ -20,6 +22,10 @@ type Grant struct {
 	UID, Name string
 	// Services are the subjects that the account may publish to. Watches are the subjects that it may subscribe to.
 	Services, Watches []Import
+}
+
+func (g Grant) equal(other Grant) bool {
+	return g.UID == other.UID && g.Name == other.Name && slices.Equal(g.Services, other.Services) && slices.Equal(g.Watches, other.Watches)
 }
 
 // Import makes one subject available to a subscription. The field Subject is its name in the account of the streams. The field As is

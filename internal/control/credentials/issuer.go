@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
+	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
@@ -18,6 +18,10 @@ import (
 // These limits apply to the account of each subscription.
 const maxConnections, maxSubscriptions = 1000, 1000
 
+// resolverSyncTime is longer than the interval at which the servers copy accounts from each other. A copy that was under way
+// during a deletion can bring the account back, so the Issuer keeps listing the accounts for this time.
+const resolverSyncTime = 15 * time.Second
+
 // Issuer creates, updates and deletes the accounts of subscriptions on the NATS servers. The servers store the accounts,
 // so applications can connect while the controller is down.
 type Issuer struct {
@@ -28,6 +32,9 @@ type Issuer struct {
 	// issued has the grants that all servers have confirmed, by UID.
 	issued  map[string]Grant
 	servers serverSet
+	// isSettled is true if the last call succeeded, and no deleted account can come back.
+	isSettled bool
+	deletedAt time.Time
 }
 
 func (k Keys) subscriber(uid string) key {
@@ -42,16 +49,15 @@ func (k Keys) SubscriberCredentials(grant Grant) ([]byte, error) {
 // AreCredentialsOf reports whether a file holds valid credentials for the grant's account.
 // Comparing bytes would not work, because SubscriberCredentials returns a different file each time.
 func (k Keys) AreCredentialsOf(grant Grant, file []byte) bool {
-	token, _ := jwt.ParseDecoratedJWT(file) // After an error the token is empty, and decoding fails.
-	claims, err := jwt.DecodeUserClaims(token)
-	_, seedErr := jwt.ParseDecoratedUserNKey(file)
-	return err == nil && seedErr == nil && claims.Issuer == k.subscriber(grant.UID).public()
+	claims := userOf(file)
+	return claims != nil && claims.Issuer == k.subscriber(grant.UID).public()
 }
 
 // Issue creates or updates the account of each grant. It deletes the accounts of all other subscriptions, which closes their connections.
 //
 // A client can connect to any server, so each change waits for every reachable server. A server that was down or unreachable
 // has missed changes. The first call that reaches that server again therefore sends all accounts.
+// While the grants and the servers stay the same, a call makes one request, which asks for the servers.
 func (i *Issuer) Issue(ctx context.Context, grants []Grant) error {
 	if err := i.issue(ctx, grants); err != nil {
 		return fmt.Errorf("the accounts of subscriptions: %w", err)
@@ -60,10 +66,22 @@ func (i *Issuer) Issue(ctx context.Context, grants []Grant) error {
 }
 
 // HasIssued reports whether every reachable server has confirmed the grant.
-func (i *Issuer) HasIssued(grant Grant) bool { return reflect.DeepEqual(i.issued[grant.UID], grant) }
+func (i *Issuer) HasIssued(grant Grant) bool {
+	issued, exists := i.issued[grant.UID]
+	return exists && issued.equal(grant)
+}
 
 func (i *Issuer) issue(ctx context.Context, grants []Grant) error {
-	copies, err := i.listAccounts(ctx)
+	cluster, err := clusterOf(ctx, i.System)
+	if err != nil {
+		return err
+	}
+	isChanged := len(grants) != len(i.issued) || slices.ContainsFunc(grants, func(grant Grant) bool { return !i.HasIssued(grant) })
+	if i.isSettled && !isChanged && maps.Equal(cluster, i.servers) {
+		return nil
+	}
+	i.isSettled = false
+	copies, err := i.listAccounts(ctx, cluster)
 	if err != nil {
 		return err
 	}
@@ -79,27 +97,13 @@ func (i *Issuer) issue(ctx context.Context, grants []Grant) error {
 		delete(copies, account)
 	}
 	i.issued = issued
-	deleteErr := i.delete(ctx, slices.Collect(maps.Keys(copies)))
-
-	failures := make([]error, len(due))
-	updateErr := natsio.Each(due, func(n int, grant Grant) error {
-		failures[n] = i.update(ctx, grant)
-		return failures[n]
-	})
-	for n, grant := range due {
-		if failures[n] == nil {
-			i.issued[grant.UID] = grant
-		}
-	}
-	return errors.Join(deleteErr, updateErr)
+	err = errors.Join(i.delete(ctx, slices.Collect(maps.Keys(copies))), i.updateAll(ctx, due))
+	i.isSettled = err == nil && time.Since(i.deletedAt) > resolverSyncTime
+	return err
 }
 
-// listAccounts finds the reachable servers, and returns how many of them have the account of each subscription.
-func (i *Issuer) listAccounts(ctx context.Context) (map[string]int, error) {
-	cluster, err := clusterOf(ctx, i.System)
-	if err != nil {
-		return nil, err
-	}
+// listAccounts records which servers respond, and returns how many of them have the account of each subscription.
+func (i *Issuer) listAccounts(ctx context.Context, cluster serverSet) (map[string]int, error) {
 	lists, err := requestAll[[]string](ctx, i.System, "$SYS.REQ.CLAIMS.LIST", "", cluster)
 	if len(lists) == 0 {
 		return nil, err
@@ -120,6 +124,21 @@ func (i *Issuer) listAccounts(ctx context.Context) (map[string]int, error) {
 	return copies, nil
 }
 
+// updateAll sends the accounts of the grants, and records each grant that the servers confirm.
+func (i *Issuer) updateAll(ctx context.Context, grants []Grant) error {
+	failures := make([]error, len(grants))
+	err := natsio.Each(grants, func(n int, grant Grant) error {
+		failures[n] = i.update(ctx, grant)
+		return failures[n]
+	})
+	for n, grant := range grants {
+		if failures[n] == nil {
+			i.issued[grant.UID] = grant
+		}
+	}
+	return err
+}
+
 func (i *Issuer) update(ctx context.Context, grant Grant) error {
 	claims, streams := jwt.NewAccountClaims(i.Keys.subscriber(grant.UID).public()), i.Keys.streams().public()
 	claims.Name, claims.Limits.Conn, claims.Limits.Subs, claims.Limits.LeafNodeConn = grant.Name, maxConnections, maxSubscriptions, 0
@@ -138,6 +157,7 @@ func (i *Issuer) delete(ctx context.Context, accounts []string) error {
 	if len(accounts) == 0 {
 		return nil
 	}
+	i.deletedAt = time.Now()
 	claims := jwt.NewGenericClaims(i.Keys.operator().public())
 	claims.Data["accounts"] = accounts
 	return i.send(ctx, "DELETE", claims)

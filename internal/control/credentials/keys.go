@@ -14,6 +14,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
@@ -92,7 +93,7 @@ const (
 // forbidden lists the subjects that a role may not publish to, which limits the damage that a compromised pod can do.
 // Both roles may delete consumers, because permissions cannot distinguish their temporary scan consumers from other consumers.
 var forbidden = map[Role][]string{
-	Dispatcher: {"$JS.API.STREAM.DELETE.>", "$JS.API.STREAM.UPDATE.>", "$JS.API.STREAM.CREATE.>"},
+	Dispatcher: {"$JS.API.STREAM.DELETE.>"},
 	Receiver: {
 		"$JS.API.STREAM.DELETE.>", "$JS.API.STREAM.UPDATE.>", "$JS.API.STREAM.CREATE.>",
 		"$JS.API.STREAM.PURGE.>", "$JS.API.STREAM.MSG.DELETE.>", "$JS.ACK.>",
@@ -106,6 +107,23 @@ func (k Keys) Credentials(role Role) ([]byte, error) {
 		account = k.system()
 	}
 	return k.credentials(account, string(role), forbidden[role])
+}
+
+// AreCurrent reports whether a file holds a role's credentials, with the permissions that this release gives the role.
+func (k Keys) AreCurrent(role Role, file []byte) bool {
+	claims := userOf(file)
+	return claims != nil && claims.Issuer == k.streams().public() && claims.Name == string(role) &&
+		slices.Equal(claims.Pub.Deny, forbidden[role])
+}
+
+// userOf returns the user of a credentials file. It returns nil if the file is incomplete or its signature is wrong.
+func userOf(file []byte) *jwt.UserClaims {
+	token, _ := jwt.ParseDecoratedJWT(file) // After an error the token is empty, and decoding fails.
+	claims, err := jwt.DecodeUserClaims(token)
+	if _, seedErr := jwt.ParseDecoratedUserNKey(file); err != nil || seedErr != nil {
+		return nil
+	}
+	return claims
 }
 
 // Login returns the connection option that authenticates as a role.
