@@ -45,6 +45,7 @@ func newReconciler(manager ctrl.Manager, js jetstream.JetStream, record holds.St
 	pools.Backfills = &pool[route.Backfill]{component: "dispatcher", namespace: options.Namespace, secrets: newSecretCache(manager)}
 	converger := converge.New(js, options.Policy, pools, record, options.Log)
 	converger.Access = &clientAccess{options.Connection, newSecretCache(manager)}
+	converger.ReadLive = liveReader{manager.GetAPIReader()}.readNamespace
 	return &reconciler{
 		client:       manager.GetClient(),
 		secrets:      newSecretCache(manager),

@@ -21,6 +21,8 @@ const (
 	MetaMaxBytes        = "hookjet.dev/max-bytes"
 	// MetaDeletedEndpoints is a JSON object that maps the subject filter of each deleted endpoint to the time of the deletion.
 	MetaDeletedEndpoints = "hookjet.dev/deleted-endpoints"
+	// MetaUnusedSince is the time since which no endpoint or subscription has used the stream. A stream can also have MetaInstallation.
+	MetaUnusedSince = "hookjet.dev/unused-since"
 )
 
 // These metadata keys are on a subscription's consumer.

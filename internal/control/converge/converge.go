@@ -22,6 +22,7 @@ import (
 	"github.com/hookjet/hookjet/internal/control/compile"
 	"github.com/hookjet/hookjet/internal/control/holds"
 	"github.com/hookjet/hookjet/internal/control/provision"
+	"github.com/hookjet/hookjet/internal/control/reclaim"
 	"github.com/hookjet/hookjet/internal/route"
 )
 
@@ -63,9 +64,12 @@ type Pass struct {
 type Converger struct {
 	// Access is nil if applications need no Secret and no account to connect to NATS.
 	Access ClientAccess
+	// ReadLive confirms that a stream is unused before it is deleted. It is nil if a Snapshot cannot be out of date.
+	ReadLive func(ctx context.Context, namespace string) (reclaim.Namespaces, error)
 
 	policy      Policy
 	provisioner *provision.Provisioner
+	reclaimer   *reclaim.Reclaimer
 	pools       Pools
 	holds       holdCache
 	log         *slog.Logger
@@ -83,6 +87,7 @@ func New(js jetstream.JetStream, policy Policy, pools Pools, record holds.Store,
 	return &Converger{
 		policy: policy, provisioner: &provision.Provisioner{JS: js, Policy: policy.Streams}, pools: pools,
 		holds: holdCache{store: record}, log: log, warnings: rate.Sometimes{Interval: 10 * time.Minute},
+		reclaimer: &reclaim.Reclaimer{JS: js, LedgerRetention: policy.Streams.LedgerRetention, Log: log},
 	}
 }
 
@@ -123,6 +128,9 @@ func (c *Converger) Converge(ctx context.Context, snapshot Snapshot) (Pass, erro
 	c.readBackfills(ctx, endpoints)
 	if holdsErr == nil {
 		holdsErr = c.reviewHolds(ctx, endpoints, routes)
+	}
+	if holdsErr == nil && routesErr == nil { // Otherwise the receivers may still serve a deleted endpoint.
+		c.reclaimStreams(ctx, snapshot, readers)
 	}
 
 	pass := Pass{Changes: append(endpointChanges(endpoints), c.subscriptionChanges(subscribers)...), Next: repairInterval}

@@ -30,6 +30,19 @@ func (r Readers) OnlyFrom(namespaces []string, stream, subject string) bool {
 	})
 }
 
+// MayRead reports whether any namespace may still read a stream.
+func (r Readers) MayRead(stream string) bool { return r.unlisted || len(r.byStream[stream]) > 0 }
+
+// MayInclude reports whether a namespace may still read any stream.
+func (r Readers) MayInclude(namespace string) bool {
+	for _, readers := range r.byStream {
+		if slices.ContainsFunc(readers, func(other reader) bool { return other.namespace == "" || other.namespace == namespace }) {
+			return true
+		}
+	}
+	return r.unlisted
+}
+
 // mayHaveUnlisted reports whether a stream may have a consumer of the namespace that NATS did not report.
 func (r Readers) mayHaveUnlisted(stream, namespace string) bool {
 	return r.unlisted || slices.ContainsFunc(r.byStream[stream], func(other reader) bool {
