@@ -85,17 +85,17 @@ func Run(ctx context.Context, js jetstream.JetStream, config Config, handler Han
 		return err
 	}
 	r.records = &recordClient{conn: js.Conn(), subject: subscription.RecordSubject(r.Stream, r.consumerName)}
-	// The background tasks also run during the drain, after ctx has ended.
+	// The background task also runs during the drain, after ctx has ended.
 	running, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer stopBackground()
-	background.Go(func() { r.refreshSettings(running) })
 	background.Go(func() { r.records.watchDispatchers(running) })
 	loop := pull.Loop{
 		JS: js, Consumer: found, Concurrency: config.Concurrency, DrainTimeout: config.DrainTimeout,
 		Header:      nats.Header{subscription.HeaderCountsAttempts: {"true"}},
-		ExtendEvery: func() time.Duration { return min(r.current.Load().AttemptTime()/4, refreshPeriod) },
+		ExtendEvery: func() time.Duration { return min(r.current.Load().AttemptTime()/4, pull.RefreshPeriod) },
+		Refresh:     r.refreshSettings,
 		NewWorker:   func(context.Context) pull.Worker { return &worker{runner: r, cancel: func() {}} },
 	}
 	if err := loop.Run(ctx); err != nil {
@@ -113,4 +113,6 @@ type runner struct {
 	// consumerName does not change after awaitConsumer.
 	consumerName string
 	current      atomic.Pointer[settings]
+	// isUnreachable is set while refreshSettings fails.
+	isUnreachable bool
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -14,9 +13,6 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/subscription"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 )
-
-// refreshPeriod is how often Run reads the subscription's settings again.
-const refreshPeriod = 5 * time.Second
 
 // settings is the subscription and its consumer's state, as of the latest lookup.
 type settings struct {
@@ -95,13 +91,15 @@ func (r *runner) lookUp(ctx context.Context) (jetstream.Consumer, error) {
 	return found, nil
 }
 
-// refreshSettings updates the settings until ctx ends. It logs only the first of consecutive errors.
-func (r *runner) refreshSettings(ctx context.Context) {
-	for failing := false; natsio.Sleep(ctx, refreshPeriod); {
-		_, err := r.lookUp(ctx)
-		if err != nil && !failing && ctx.Err() == nil {
-			r.Logger.Warn("cannot reach the subscription; still trying", "error", err)
-		}
-		failing = err != nil
+// refreshSettings updates the settings, and returns the consumer's state. After an error it returns nil. It logs only the first of
+// consecutive errors.
+func (r *runner) refreshSettings(ctx context.Context) *jetstream.ConsumerInfo {
+	found, err := r.lookUp(ctx)
+	if err != nil && !r.isUnreachable && ctx.Err() == nil {
+		r.Logger.Warn("cannot reach the subscription; still trying", "error", err)
 	}
+	if r.isUnreachable = err != nil; r.isUnreachable {
+		return nil
+	}
+	return found.CachedInfo()
 }

@@ -30,8 +30,8 @@ type demand struct {
 
 // fetch fills the queue until ctx ends. It fetches only as many messages as the workers have recently been able to handle.
 //
-// A loop normally keeps a pull request waiting at the server. That request asks for few bytes, because hundreds of loops
-// may be idle. When a backlog or a large message needs more bytes, the loop reserves them for a request that does not wait,
+// An active loop keeps a pull request waiting at the server. That request asks for few bytes, because hundreds of loops
+// may be waiting. When a backlog or a large message needs more bytes, the loop reserves them for a request that does not wait,
 // so that it holds the reservation only briefly.
 func (l *Loop) fetch(ctx context.Context) error {
 	var pulls sync.WaitGroup
@@ -50,6 +50,10 @@ func (l *Loop) fetch(ctx context.Context) error {
 		}
 		if !l.JS.Conn().IsConnected() {
 			natsio.Sleep(ctx, natsio.RetryPause)
+			continue
+		}
+		if l.isIdle() {
+			l.waitIdle(ctx)
 			continue
 		}
 		count := l.inFlight.reserve(l.Concurrency + pace.prefetch(l.inFlight.finished()))
@@ -131,6 +135,7 @@ func (l *Loop) pull(ctx context.Context, r request, account *account, reserved i
 		}
 	})
 	account.cancel(reserved)
+	l.idle.foundNothing.Store(err == nil && got == outcome{} && !r.NoWait)
 	if err != nil {
 		natsio.Sleep(ctx, natsio.RetryPause) // The caller of Run watches the consumer and reports lasting faults.
 	}

@@ -117,6 +117,13 @@ func (f *inFlight) setHeldByGate(d *Delivery, isHeld bool) {
 	d.isHeldByGate = isHeld
 }
 
+// isEmpty reports whether the loop has no delivery and no open pull request.
+func (f *inFlight) isEmpty() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.held+f.requested+len(f.deliveries) == 0
+}
+
 func (f *inFlight) finished() uint64 {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -2,7 +2,8 @@
 // HTTP delivery both use it.
 //
 // A loop limits how many messages and bytes it holds, extends the ack deadline of each message that it holds, and
-// finishes or requeues its messages at shutdown. Start reading at [Loop.Run].
+// finishes or requeues its messages at shutdown. While its consumer has no messages, a loop is idle and does not poll.
+// Start reading at [Loop.Run].
 package pull
 
 import (
@@ -41,6 +42,10 @@ type Loop struct {
 	// ExtendEvery returns how often the loop extends the ack deadlines. The period must be well below the consumer's ack wait.
 	ExtendEvery func() time.Duration
 	NewWorker   func(context.Context) Worker
+	// Refresh looks the consumer up, and returns nil if that fails. The loop calls it every RefreshEvery while it is active, and when it
+	// stops being idle. A loop without Refresh never becomes idle. See waitIdle.
+	Refresh      func(context.Context) *jetstream.ConsumerInfo
+	RefreshEvery time.Duration
 	// Header is sent with each pull request.
 	Header nats.Header
 	// Evict lets the loop drop idle payloads when memory is short, and read them from the stream again when they are needed.
@@ -54,6 +59,7 @@ type Loop struct {
 	subject  string
 	queue    chan *Delivery
 	inFlight *inFlight
+	idle     idleState
 	// small, large and bodies are the loop's accounts in the pools of the budget.
 	small, large, bodies *account
 }
@@ -72,6 +78,10 @@ func (l *Loop) Run(ctx context.Context) error {
 
 	var background, workers sync.WaitGroup
 	background.Go(func() { l.extendDeadlines(working) })
+	if l.Refresh != nil {
+		l.RefreshEvery, l.idle.delivered = cmp.Or(l.RefreshEvery, RefreshPeriod), l.Consumer.CachedInfo().Delivered.Consumer
+		background.Go(func() { l.refreshWhileActive(working) })
+	}
 	capacity := l.Concurrency + maxPrefetch
 	if l.Gate != nil {
 		capacity += MaxHeld
@@ -130,7 +140,7 @@ func (l *Loop) work(ctx context.Context) {
 // extendDeadlines keeps NATS from redelivering the messages that are queued or being handled.
 // It gives up a delivery whose own deadline has passed.
 func (l *Loop) extendDeadlines(ctx context.Context) {
-	for natsio.Sleep(ctx, l.ExtendEvery()) {
+	for l.sleepWhileActive(ctx, l.ExtendEvery) {
 		for _, d := range l.inFlight.dueForExtension() {
 			limit := d.deadline.Load()
 			if limit != nil && time.Now().After(limit.at) && d.deadline.CompareAndSwap(limit, nil) {

@@ -25,7 +25,12 @@ type request struct {
 	MaxBytes int           `json:"max_bytes"`
 	Expires  time.Duration `json:"expires,omitempty"`
 	NoWait   bool          `json:"no_wait,omitempty"`
+	// Heartbeat is how often NATS sends statusHeartbeat while the request waits.
+	Heartbeat time.Duration `json:"idle_heartbeat,omitempty"`
 }
+
+// These are statuses with which NATS replies to a request that waits.
+const statusHeartbeat, statusExpired = "100", "408"
 
 // outcome describes how a pull request ended.
 type outcome struct {
@@ -43,6 +48,21 @@ func pullSubject(options jetstream.JetStreamOptions, consumer *jetstream.Consume
 	return strings.TrimSuffix(prefix, ".") + ".CONSUMER.MSG.NEXT." + consumer.Stream + "." + consumer.Name
 }
 
+// publish sends a pull request. Its replies arrive on the channel until the caller unsubscribes.
+func (l *Loop) publish(r request, replies chan *nats.Msg) (*nats.Subscription, error) {
+	conn := l.JS.Conn()
+	inbox, err := conn.ChanSubscribe(conn.NewInbox(), replies)
+	if err != nil {
+		return nil, err
+	}
+	body, _ := json.Marshal(r) // Plain data always marshals.
+	if err := conn.PublishMsg(&nats.Msg{Subject: l.subject, Reply: inbox.Subject, Header: l.Header, Data: body}); err != nil {
+		_ = inbox.Unsubscribe() // It fails only on a closed connection.
+		return nil, err
+	}
+	return inbox, nil
+}
+
 // send sends a pull request and calls receive for each message that arrives.
 //
 // It does not use the Fetch method of nats.go, for three reasons. Fetch does not report an overflow. Fetch drops the
@@ -50,17 +70,12 @@ func pullSubject(options jetstream.JetStreamOptions, consumer *jetstream.Consume
 // Fetch also drops a message that is slow to arrive.
 func (l *Loop) send(ctx context.Context, r request, receive func(*nats.Msg)) (outcome, error) {
 	const maxStatuses = 2
-	conn := l.JS.Conn()
 	replies := make(chan *nats.Msg, r.Batch+maxStatuses)
-	inbox, err := conn.ChanSubscribe(conn.NewInbox(), replies)
+	inbox, err := l.publish(r, replies)
 	if err != nil {
 		return outcome{}, err
 	}
-	defer inbox.Unsubscribe()  //nolint:errcheck // it fails only on a closed connection
-	body, _ := json.Marshal(r) // Plain data always marshals.
-	if err := conn.PublishMsg(&nats.Msg{Subject: l.subject, Reply: inbox.Subject, Header: l.Header, Data: body}); err != nil {
-		return outcome{}, err
-	}
+	defer inbox.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
 
 	timeout := r.Expires + time.Second
 	if r.NoWait {
@@ -80,7 +95,7 @@ func (l *Loop) send(ctx context.Context, r request, receive func(*nats.Msg)) (ou
 			}
 			expected, got.overflowed, err = readStatus(reply.Header, r.Batch)
 		case <-late.C:
-			awaitTransit(ctx, conn)
+			awaitTransit(ctx, l.JS.Conn())
 			if len(replies) == 0 {
 				return got, nats.ErrTimeout
 			}
@@ -101,7 +116,7 @@ func readStatus(header nats.Header, batch int) (sent int, overflowed bool, err e
 	switch {
 	case status == "409" && strings.Contains(description, "Exceeds MaxBytes"):
 		return sent, true, nil
-	case status == "404", status == "408", status == "409" && strings.Contains(description, "Batch Completed"):
+	case status == "404", status == statusExpired, status == "409" && strings.Contains(description, "Batch Completed"):
 		return sent, false, nil
 	default:
 		return sent, false, fmt.Errorf("pulling: %s %s", status, description)

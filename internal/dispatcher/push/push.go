@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/internal/egress"
 	"github.com/hookjet/hookjet/internal/route"
 )
@@ -127,6 +128,11 @@ func (p *Pusher) Run(ctx context.Context) error {
 	if err := p.members.start(ctx, &running); err != nil {
 		return err
 	}
+	running.Go(func() {
+		for natsio.Sleep(ctx, exportEvery) {
+			p.exportDown()
+		}
+	})
 	for {
 		p.assign(ctx, &running)
 		select {
@@ -150,8 +156,19 @@ func (p *Pusher) assign(ctx context.Context, running *sync.WaitGroup) {
 		case w == nil && isOurs:
 			w = p.newTargetWorker(ctx, target)
 			p.workers[key] = w
+			w.exportDown(time.Now())
 			running.Go(func() { w.run(); p.removeWorker(w) })
 		}
+	}
+}
+
+// exportDown updates the gauge hookjet_push_target_down of every worker.
+func (p *Pusher) exportDown() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	for _, w := range p.workers {
+		w.exportDown(now)
 	}
 }
 

@@ -28,7 +28,6 @@ import (
 const (
 	// drainTimeout is how long a stopping worker waits for its requests. It fits into the usual grace period of a pod.
 	drainTimeout = 25 * time.Second
-	checkEvery   = 5 * time.Second
 	callTimeout  = 2 * time.Second
 	// The gauge shows a target as down only after exportDownAfter, so that a burst of failing events raises no alert.
 	exportDownAfter, exportEvery = 2 * time.Second, 500 * time.Millisecond
@@ -133,6 +132,7 @@ func (w *targetWorker) consume(consumer jetstream.Consumer) error {
 		JS: w.pusher.js, Evict: true, Consumer: consumer, Concurrency: w.MaxInFlight, DrainTimeout: drainTimeout,
 		ExtendEvery: func() time.Duration { return subscription.PushAckWait / 4 },
 		NewWorker:   func(context.Context) pull.Worker { return h },
+		Refresh:     func(ctx context.Context) *jetstream.ConsumerInfo { return h.checkConsumer(ctx, cancel) },
 	}
 	if w.Rules.Ordered {
 		if err := h.useOrdering(&loop); err != nil {
@@ -149,8 +149,6 @@ func (w *targetWorker) consume(consumer jetstream.Consumer) error {
 		})
 	})
 	background.Go(func() { h.resumeDeferred(ctx) })
-	background.Go(func() { w.exportDown(ctx) })
-	background.Go(func() { h.watchConsumer(ctx); cancel() })
 	if h.gate != nil {
 		background.Go(func() { h.gate.Run(saving) })
 	}
@@ -166,28 +164,28 @@ func (w *targetWorker) consume(consumer jetstream.Consumer) error {
 	return err
 }
 
-// watchConsumer returns when the consumer has been replaced. Until then, it regularly frees the state of acknowledged events.
-func (h *handler) watchConsumer(ctx context.Context) {
-	for natsio.Sleep(ctx, checkEvery) {
-		current, err := h.lookUp(ctx)
-		if errors.Is(err, errOtherConsumer) || err == nil && !current.CachedInfo().Created.Equal(h.consumer.Created) {
-			return
-		}
-		if err == nil {
-			h.states.DeleteThrough(current.CachedInfo().AckFloor.Stream)
-			h.scheduler.forgetThrough(current.CachedInfo().AckFloor.Stream)
-		}
+// checkConsumer frees the state of acknowledged events, and returns the consumer's state, or nil after an error. It calls onReplaced
+// if the consumer has been replaced.
+func (h *handler) checkConsumer(ctx context.Context, onReplaced func()) *jetstream.ConsumerInfo {
+	current, err := h.lookUp(ctx)
+	if errors.Is(err, errOtherConsumer) || err == nil && !current.CachedInfo().Created.Equal(h.consumer.Created) {
+		onReplaced()
+		return nil
 	}
+	if err != nil {
+		return nil
+	}
+	h.states.DeleteThrough(current.CachedInfo().AckFloor.Stream)
+	h.scheduler.forgetThrough(current.CachedInfo().AckFloor.Stream)
+	return current.CachedInfo()
 }
 
-// exportDown updates the gauge hookjet_push_target_down until ctx ends.
-func (w *targetWorker) exportDown(ctx context.Context) {
-	for isRunning := true; isRunning; isRunning = natsio.Sleep(ctx, exportEvery) {
-		if w.breaker.hasBeenDownFor(exportDownAfter, time.Now()) {
-			w.metrics.down.Set(1)
-		} else {
-			w.metrics.down.Set(0)
-		}
+// exportDown updates the gauge hookjet_push_target_down.
+func (w *targetWorker) exportDown(now time.Time) {
+	if w.breaker.hasBeenDownFor(exportDownAfter, now) {
+		w.metrics.down.Set(1)
+	} else {
+		w.metrics.down.Set(0)
 	}
 }
 

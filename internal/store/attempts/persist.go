@@ -37,15 +37,17 @@ func (s *RetryStates) Run(ctx context.Context, loaded func(), warn func(error)) 
 		if err == nil {
 			err = s.save(ctx)
 		}
-		changed := s.changed
+		changed, due := s.changed, check.C
 		if err != nil && ctx.Err() == nil {
 			warn(err)
 			changed = nil // wait for the next check
+		} else if !s.hasPages() {
+			due = nil // a new page signals a change
 		}
 		select {
 		case <-changed:
 			time.Sleep(saveDelay)
-		case <-check.C:
+		case <-due:
 			s.markOldPages(ctx)
 		case <-ctx.Done():
 		}
@@ -55,6 +57,12 @@ func (s *RetryStates) Run(ctx context.Context, loaded func(), warn func(error)) 
 	if err := s.save(last); err != nil {
 		warn(err)
 	}
+}
+
+func (s *RetryStates) hasPages() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.pages) > 0
 }
 
 func (s *RetryStates) pageSubject(number uint64) string {

@@ -19,7 +19,7 @@ const rereadAfter = time.Second
 type RetryStates struct {
 	records  *Records
 	schedule []time.Duration
-	// changed is signalled when a page needs to be saved.
+	// changed is signalled when a page is new or needs to be saved.
 	changed chan struct{}
 
 	// loading lets one goroutine at a time load the stored pages.
@@ -146,6 +146,7 @@ func (s *RetryStates) Overdue(ctx context.Context, since time.Time) (sequences [
 func (s *RetryStates) page(number uint64) *page {
 	if s.pages[number] == nil {
 		s.pages[number] = &page{states: stateMap{}}
+		s.signalChange()
 	}
 	return s.pages[number]
 }
@@ -159,6 +160,10 @@ func (s *RetryStates) deleteFrom(p *page, sequence uint64) {
 
 func (s *RetryStates) markDirty(p *page) {
 	p.isDirty = true
+	s.signalChange()
+}
+
+func (s *RetryStates) signalChange() {
 	select {
 	case s.changed <- struct{}{}:
 	default: // a signal is already waiting
