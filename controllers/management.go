@@ -68,7 +68,7 @@ func (m *managementAPI) scrape(ctx context.Context) map[string][]*dto.MetricFami
 	dispatchers, _ := kube.RunningPods(ctx, m.cached, m.namespace, "dispatcher")
 	pods, metrics := slices.Concat(receivers, dispatchers), map[string][]*dto.MetricFamily{}
 	results := queryPods(pods, func(pod corev1.Pod) []*dto.MetricFamily {
-		families, _ := kube.PodMetrics(ctx, pod)
+		families, _ := kube.NonZeroPodMetrics(ctx, pod)
 		return slices.Collect(maps.Values(families))
 	})
 	for i, pod := range pods {

@@ -17,9 +17,10 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hookjet/hookjet/internal/process"
 )
 
 const adminPortName = "admin"
@@ -57,21 +58,43 @@ func ReadyPods(ctx context.Context, reader client.Reader, namespace, component s
 
 // PodMetrics returns the Prometheus metrics of a pod, by metric name.
 func PodMetrics(ctx context.Context, pod corev1.Pod) (map[string]*dto.MetricFamily, error) {
-	body, err := GetFromPod(ctx, pod, "/metrics")
+	return metricsAt(ctx, pod, process.MetricsPath)
+}
+
+// NonZeroPodMetrics is like PodMetrics, but may leave out the series whose value is 0.
+func NonZeroPodMetrics(ctx context.Context, pod corev1.Pod) (map[string]*dto.MetricFamily, error) {
+	return metricsAt(ctx, pod, process.NonZeroMetricsPath)
+}
+
+func metricsAt(ctx context.Context, pod corev1.Pod, path string) (map[string]*dto.MetricFamily, error) {
+	response, err := get(ctx, pod, path, http.Header{"Accept": {string(expfmt.NewFormat(expfmt.TypeProtoDelim))}})
 	if err != nil {
 		return nil, err
 	}
-	defer body.Close()
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(body)
-	if err != nil {
-		return nil, err // In a partial result, the missing counters would look as if they were reset.
+	defer response.Body.Close()
+	decoder, families := expfmt.NewDecoder(response.Body, expfmt.ResponseFormat(response.Header)), map[string]*dto.MetricFamily{}
+	for {
+		family := &dto.MetricFamily{}
+		switch err := decoder.Decode(family); {
+		case errors.Is(err, io.EOF):
+			return families, nil
+		case err != nil:
+			return nil, err // In a partial result, the missing counters would look as if they were reset.
+		}
+		families[family.GetName()] = family
 	}
-	return families, nil
 }
 
 // GetFromPod sends a GET request to a pod's admin port, and returns the response body.
 func GetFromPod(ctx context.Context, pod corev1.Pod, path string) (io.ReadCloser, error) {
+	response, err := get(ctx, pod, path, http.Header{})
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+func get(ctx context.Context, pod corev1.Pod, path string, header http.Header) (*http.Response, error) {
 	address, err := adminAddress(pod)
 	if err != nil {
 		return nil, err
@@ -80,6 +103,7 @@ func GetFromPod(ctx context.Context, pod corev1.Pod, path string) (io.ReadCloser
 	if err != nil {
 		return nil, err
 	}
+	request.Header = header
 	response, err := httpClient.Do(request)
 	if err != nil {
 		return nil, err
@@ -88,7 +112,7 @@ func GetFromPod(ctx context.Context, pod corev1.Pod, path string) (io.ReadCloser
 		response.Body.Close()
 		return nil, errors.New(response.Status)
 	}
-	return response.Body, nil
+	return response, nil
 }
 
 func adminAddress(pod corev1.Pod) (string, error) {

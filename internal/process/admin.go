@@ -15,7 +15,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
 // RoutesPath is the admin path that returns the route.Revisions that the pod has loaded.
@@ -32,9 +31,9 @@ func NewRegistry() *prometheus.Registry {
 }
 
 // NewAdminMux returns a mux that serves /healthz, /readyz and /metrics.
-func NewAdminMux(live, ready func() error, metrics prometheus.Gatherer) *http.ServeMux {
+func NewAdminMux(live, ready func() error, metrics *prometheus.Registry) *http.ServeMux {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	mux.Handle("GET "+MetricsPath, metricsHandler(metrics))
 	mux.Handle("GET /healthz", probe(live))
 	mux.Handle("GET /readyz", probe(ready))
 	return mux

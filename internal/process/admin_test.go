@@ -4,9 +4,11 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/hookjet/hookjet/internal/process"
 	"github.com/hookjet/hookjet/test/testkit"
@@ -35,5 +37,24 @@ func TestLivenessFailsOnlyOnceTheConnectionIsClosedForGood(t *testing.T) {
 	conn.Close()
 	if got := status(); got != http.StatusServiceUnavailable {
 		t.Errorf("with a closed connection, got %d", got)
+	}
+}
+
+func TestOnlyTheNonZeroPathLeavesOutSeries(t *testing.T) {
+	registry := process.NewRegistry()
+	mux := process.NewAdminMux(nil, nil, registry)
+	pending := promauto.With(registry).NewGaugeVec(prometheus.GaugeOpts{Name: "pending"}, []string{"of"})
+	latency := promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{Name: "latency"}, []string{"of"})
+	pending.WithLabelValues("idle")
+	latency.WithLabelValues("idle")
+	pending.WithLabelValues("busy").Set(3)
+	latency.WithLabelValues("busy").Observe(0)
+	for path, wantsIdle := range map[string]bool{process.MetricsPath: true, process.NonZeroMetricsPath: false} {
+		response := httptest.NewRecorder()
+		mux.ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
+		has := func(text string) bool { return strings.Contains(response.Body.String(), text) }
+		if !has(`pending{of="busy"} 3`) || !has(`latency_count{of="busy"} 1`) || has(`of="idle"`) != wantsIdle {
+			t.Errorf("%s returns:\n%s", path, response.Body)
+		}
 	}
 }
