@@ -21,14 +21,14 @@ const system = "hookjet-system"
 
 // apiServer is a real kube-apiserver and etcd with config/default applied. It runs no pods.
 type apiServer struct {
-	t          *testing.T
+	t          testing.TB
 	env        *envtest.Environment
 	kubeconfig string
 }
 
 var discardEnvtestLogs = sync.OnceFunc(func() { log.SetLogger(logr.Discard()) })
 
-func startAPIServer(t *testing.T) *apiServer {
+func startAPIServer(t testing.TB) *apiServer {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		t.Fatal("this test needs kube-apiserver and etcd: run make test, or set KUBEBUILDER_ASSETS")
 	}
