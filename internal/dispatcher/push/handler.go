@@ -184,6 +184,9 @@ func (h *handler) post(ctx context.Context, j *job) pull.AckFunc {
 	if !h.awaitRateLimit(j) {
 		return (*pull.Delivery).Requeue
 	}
+	if h.wasErased(ctx, j.Delivery) { // the event may have waited in memory for a long time
+		return h.ack
+	}
 	request, err := h.newRequest(ctx, j.Delivery, j.attempt.Number)
 	if errors.Is(err, bodystore.ErrGone) || errors.Is(err, outbound.ErrUnsignable) {
 		j.state.Final = &attempts.FinalFailure{Reason: deadletter.Terminated, LastError: err.Error()}

@@ -73,6 +73,9 @@ func (h *handler) giveUpUnlessOutage(ctx context.Context, j *job, state attempts
 		h.followUps.Go(func() {
 			isOutage := h.awaitOutage(d)
 			h.undecided.decide(j.attempt.Sequence, waiting, func() { // if a nak is lost, NATS delivers the event after AckWait
+				if h.wasErased(ctx, d) {
+					return
+				}
 				if isOutage {
 					_ = h.retry(j, state)(d)
 					return

@@ -20,6 +20,7 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/internal/egress"
 	"github.com/hookjet/hookjet/internal/route"
+	"github.com/hookjet/hookjet/internal/store/erased"
 )
 
 // Pusher runs a targetWorker for each target that is assigned to this dispatcher.
@@ -34,6 +35,7 @@ type Pusher struct {
 	// rebuilding is locked while a large body is put into its provider's form.
 	rebuilding sync.Mutex
 	members    *membership
+	erasures   erased.Notices
 	changed    chan struct{}
 
 	mu      sync.Mutex
@@ -123,6 +125,11 @@ func (p *Pusher) Revisions() route.Revisions {
 
 // Run delivers events until ctx ends, and then waits for the requests in flight.
 func (p *Pusher) Run(ctx context.Context) error {
+	stopWatching, err := p.erasures.Watch(p.js.Conn())
+	if err != nil {
+		return err
+	}
+	defer stopWatching()
 	var running sync.WaitGroup
 	defer running.Wait()
 	if err := p.members.start(ctx, &running); err != nil {

@@ -24,6 +24,9 @@ const (
 
 // handleResponse applies the retry rules: it decides whether an event is acknowledged, retried or dead-lettered.
 func (h *handler) handleResponse(ctx context.Context, j *job, response response) pull.AckFunc {
+	if h.wasErased(ctx, j.Delivery) {
+		return h.ack
+	}
 	if response.isSuccess() {
 		return h.acknowledge(j, attempts.Delivered)
 	}

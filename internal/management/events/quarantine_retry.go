@@ -19,6 +19,8 @@ type QuarantineVerifier interface {
 		ctx context.Context, endpoint route.Key, from, through uint64,
 		isSelected func(quarantine.Entry) bool, report func(quarantine.Entry, kept.Result),
 	) error
+	// Identifier returns a function that lists the events of an endpoint's requests, or nil if the endpoint is not served.
+	Identifier(ctx context.Context, endpoint route.Key) kept.IdentifyFunc
 }
 
 // RetryResults counts the quarantined requests that were verified again, by result.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookjet/hookjet/consumer/shared/deadletter"
@@ -50,6 +51,11 @@ func (s Service) Redeliver(ctx context.Context, name, delivery string) (Redelive
 	if err != nil || len(found.Items) == 0 {
 		return Redelivery{}, cmp.Or(err, NotFoundf("the history of %s has no delivery %.40q", name, delivery))
 	}
+	publisher, stop, err := s.newReplayPublisher()
+	if err != nil {
+		return Redelivery{}, err
+	}
+	defer stop()
 	id := found.Items[0].ID
 	event, err := to.stream.GetMsg(ctx, found.Items[0].Sequence)
 	if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && !wire.Matches(event.Subject, subscription.Of(to.consumer).Scope()) {
@@ -71,7 +77,7 @@ func (s Service) Redeliver(ctx context.Context, name, delivery string) (Redelive
 	case status.State == Retrying:
 		return Redelivery{id, "retry"}, s.retryOne(ctx, to, status.Attempts[0].Sequence)
 	default:
-		return Redelivery{id, "event"}, s.replayOneEvent(ctx, to, event)
+		return Redelivery{id, "event"}, s.replayOneEvent(ctx, publisher, to, event)
 	}
 }
 
@@ -102,13 +108,16 @@ func (s Service) replayOneDeadLetter(ctx context.Context, selection Selection, t
 }
 
 // replayOneEvent publishes a replay with a random message id. Unlike a bulk replay, two calls therefore deliver the event twice.
-func (s Service) replayOneEvent(ctx context.Context, to streamConsumer, event *natsio.Message) error {
+func (s Service) replayOneEvent(ctx context.Context, publisher *replayPublisher, to streamConsumer, event *natsio.Message) error {
 	limiter := s.newReplayLimiter(func(*natsio.Message) streamConsumer { return to })
 	if count, waitingFor, err := limiter.capacity(ctx, []*natsio.Message{event}); count == 0 {
 		return cmp.Or(err, errors.New("there is no "+waitingFor))
 	}
 	replay := deadletter.Replay(event, to.consumer)
 	replay.Header.Set(jetstream.MsgIDHeader, rand.Text())
-	_, err := natsio.Publish(ctx, s.JS, replay)
+	stored, _, err := publisher.publish(ctx, []*natsio.Message{event}, func(*natsio.Message) *nats.Msg { return replay })
+	if err == nil && len(stored) == 0 {
+		return NotFoundf("the event has been erased")
+	}
 	return err
 }

@@ -28,7 +28,12 @@ func (s Service) ReplayDeadLetters(ctx context.Context, request BulkRequest, rep
 			return err
 		}
 	}
-	action := s.replayAction(destinations.consumerFor, q.delete)
+	publisher, stop, err := s.newReplayPublisher()
+	if err != nil {
+		return err
+	}
+	defer stop()
+	action := s.replayAction(publisher, destinations.consumerFor, q.delete)
 	action.skipReason = destinations.skipReason
 	return action.run(ctx, request, q, report)
 }
@@ -63,8 +68,13 @@ func (s Service) ReplayEvents(ctx context.Context, name string, request BulkRequ
 	q.keep = func(m *natsio.Message) bool {
 		return isOriginal(m) || deadletter.IsDeadLetterReplay(m.Header) && (oldest == nil || receivedAt(m).Before(receivedAt(oldest)))
 	}
+	publisher, stop, err := s.newReplayPublisher()
+	if err != nil {
+		return err
+	}
+	defer stop()
 	keepEvents := func(context.Context, []*natsio.Message) error { return nil }
-	action := s.replayAction(func(*natsio.Message) streamConsumer { return to }, keepEvents)
+	action := s.replayAction(publisher, func(*natsio.Message) streamConsumer { return to }, keepEvents)
 	action.skipReason = func(_ context.Context, m *natsio.Message) (string, error) {
 		if m.Sequence > to.consumer.Delivered.Stream {
 			return "the events have not been delivered yet, and will be delivered without a replay", nil
@@ -79,21 +89,17 @@ type consumerFunc func(*natsio.Message) streamConsumer
 
 // replayAction returns an action that publishes a replay of each message.
 // The action calls onStored with the messages whose replays got a PubAck.
-func (s Service) replayAction(consumerFor consumerFunc, onStored func(context.Context, []*natsio.Message) error) bulkAction {
+func (s Service) replayAction(
+	publisher *replayPublisher, consumerFor consumerFunc, onStored func(context.Context, []*natsio.Message) error,
+) bulkAction {
 	return bulkAction{
 		capacity: s.newReplayLimiter(consumerFor).capacity,
 		apply: func(ctx context.Context, batch []*natsio.Message, progress *BulkProgress) error {
-			replays := make([]*nats.Msg, len(batch))
-			for i, m := range batch {
-				replays[i] = deadletter.Replay(m, consumerFor(m).consumer)
-			}
-			pubAcks, err := natsio.PublishAll(ctx, s.JS, replays)
-			for _, pubAck := range pubAcks {
-				if pubAck.Duplicate {
-					progress.Repeats++
-				}
-			}
-			return errors.Join(err, onStored(ctx, batch[:len(pubAcks)]))
+			stored, repeats, err := publisher.publish(ctx, batch, func(m *natsio.Message) *nats.Msg {
+				return deadletter.Replay(m, consumerFor(m).consumer)
+			})
+			progress.Repeats += repeats
+			return errors.Join(err, onStored(ctx, stored))
 		},
 	}
 }
