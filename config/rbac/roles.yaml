@@ -31,6 +31,16 @@ metadata:
 rules:
   - {apiGroups: [hookjet.dev], resources: [webhookendpoints, webhooksubscriptions], verbs: [create, update, patch, delete, deletecollection]}
 ---
+# An erasure also removes other namespaces' dead letters, so the role edit does not include this role.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hookjet-eraser
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - {apiGroups: [hookjet.dev], resources: [webhookevents/erase], verbs: [create]}
+---
 # This role is for administrators. It is not aggregated, and it works only through a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

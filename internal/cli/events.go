@@ -12,9 +12,10 @@ import (
 )
 
 func newEvents() *cobra.Command {
-	command := &cobra.Command{Use: "events", Short: "Find events, see what happened to them, and replay them"}
+	command := &cobra.Command{Use: "events", Short: "Find events, see what happened to them, and replay or erase them"}
 	return addAPIGroup(command,
-		newEventsList, newEventsGet, newEventsTail, newEventsExport, newEventsRequests, newEventsAttempts, newEventsReplay, newEventsRetry)
+		newEventsList, newEventsGet, newEventsTail, newEventsExport, newEventsRequests, newEventsAttempts, newEventsReplay, newEventsRetry,
+		newEventsErase)
 }
 
 func addSubscriptionFlag(command *cobra.Command) *string {

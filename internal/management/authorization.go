@@ -27,6 +27,7 @@ const (
 	viewPayloads      Permission = "get webhookevents/payload"
 	replay            Permission = "create webhookevents/replay"
 	discard           Permission = "delete webhookevents"
+	erasure           Permission = "create webhookevents/erase"
 	createWebhooks    Permission = "create webhooksubscriptions"
 	rotateWebhooks    Permission = "update webhooksubscriptions"
 	deleteWebhooks    Permission = "delete webhooksubscriptions"
@@ -37,7 +38,7 @@ const (
 )
 
 var namespacedPermissions = []Permission{
-	viewEndpoints, viewSubscriptions, viewEvents, viewPayloads, replay, discard, createWebhooks, rotateWebhooks, deleteWebhooks,
+	viewEndpoints, viewSubscriptions, viewEvents, viewPayloads, replay, discard, erasure, createWebhooks, rotateWebhooks, deleteWebhooks,
 }
 
 // Parts splits the permission into the attributes of a SubjectAccessReview.
@@ -86,6 +87,9 @@ func (c *call) authorize() error {
 		return err
 	}
 	scope := "namespace " + c.namespace + "; ask for the role hookjet-viewer or hookjet-operator there"
+	if needed == erasure {
+		scope = "namespace " + c.namespace + "; ask for the role hookjet-eraser there"
+	}
 	if c.namespace == "" {
 		scope = "the whole cluster; that needs a ClusterRoleBinding to hookjet-admin"
 	}

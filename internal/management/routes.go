@@ -80,6 +80,9 @@ var Operations = []Operation{
 	{post, quarantine + "/retry", "retryQuarantined", "Verify quarantined requests again", replay, asNDJSON(retryQuarantined)},
 	{post, quarantine + "/discard", "discardQuarantined", "Delete quarantined requests permanently", discard, asNDJSON(discardQuarantined)},
 
+	// handlers_erase.go
+	{post, ns + "/events/erase", "eraseEvents", "Erase every copy of some events", erasure, asJSON(eraseEvents)},
+
 	// handlers_backfill.go
 	{post, ns + "/endpoints/{name}/backfill", "runBackfill", "Fetch the events that never arrived", replay, asJSON(runBackfill)},
 

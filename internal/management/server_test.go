@@ -70,6 +70,9 @@ var routes = map[string]struct {
 	"getQuarantinedPayload": {"GET " + quarantined + "/2/payload", viewPayloads, 200, "0", `{"id":"evt_real","padding":""}`},
 	"retryQuarantined":      {"POST " + quarantined + `/retry {"all":true}`, replay, 200, "#(finished==true).results", `{"stored":1,"rejected":1}`},
 	"discardQuarantined":    {"POST " + quarantined + `/discard {"sequence":3}`, "delete webhookevents", 200, "#(finished==true).done", "1"},
+	"eraseEvents": {
+		"POST " + shop + `/events/erase {"ids":["evt_1"]}`, "create webhookevents/erase", 200, "0.events.0.[stored,deadLetters,attempts]", "[1,1,1]",
+	},
 	"registerWebhook": {
 		"POST " + shop + `/webhooks {"endpoint":"stripe","url":"https://app.example"}`, "create webhooksubscriptions", 201, "0.ready", "true",
 	},
@@ -227,6 +230,10 @@ func TestBadRequestsGetAProblem(t *testing.T) {
 		{"POST " + shop + `/webhooks {"endpoint":"stripe"}`, 400, "required"},
 		{"POST " + shop + `/webhooks {"endpoint":"github","url":"https://app.example"}`, 400, "no endpoint"},
 		{"POST /claims/release", 400, "name is missing"},
+		{"POST " + shop + "/events/erase", 400, "give 1 to 1000 ids"},
+		{"POST " + shop + `/events/erase {"ids":["evt_1"` + strings.Repeat(`,"a"`, 1000) + `]}`, 400, "not 1001"},
+		{"POST " + shop + `/events/erase {"ids":["evt_1",""]}`, 400, "ids is empty"},
+		{"POST " + shop + `/events/erase {"ids":["evt_1"],"endpoint":">"}`, 400, "endpoint"},
 		{discard, 400, "ask for all"},
 		{discard + `?id=evt_1 {"all":true}`, 400, "no parameters in the URL"},
 		{discard + ` {"all":true`, 400, "body is not valid"},

@@ -171,6 +171,7 @@ func TestTheAPIIsAsDescribed(t *testing.T) {
 	api.expect("POST dead-letters/replay", `{"all":true,"except":["evt_1"]}`, 200, `"done":1.*"finished":true`)
 	api.expect("POST subscriptions/billing/replay", `{"ids":["long"]}`, 200, `"done":1.*"finished":true`)
 	api.expect("POST subscriptions/audit/retry", "", 200, `"events":0`)
+	api.expect("POST events/erase", `{"ids":["large"],"dryRun":true}`, 200, `"id":"large","endpoint":"github","stored":1,.*"largeBodies":1`)
 	tryQuarantine(api)
 	tryRegistration(s, api)
 	tryRedelivery(s, api)

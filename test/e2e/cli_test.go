@@ -64,6 +64,12 @@ func TestCommands(t *testing.T) {
 					return nil
 				}))
 			},
+			// stored DIR TEXT checks that a file below the folder contains the text.
+			"stored": func(script *testscript.TestScript, negated bool, args []string) {
+				if files := testkit.FilesWith(script.MkAbs(args[0]), args[1]); negated != (len(files) == 0) {
+					script.Fatalf("the files with the text are %q", files)
+				}
+			},
 			// certificate NAME writes NAME.crt and NAME.key, for loopback.
 			"certificate": func(script *testscript.TestScript, _ bool, args []string) {
 				chain, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
