@@ -18,7 +18,7 @@ metadata:
 rules:
   - {apiGroups: [hookjet.dev], resources: [webhookendpoints, webhooksubscriptions, webhookevents], verbs: [get, list, watch]}
   - {apiGroups: [hookjet.dev], resources: [webhookevents/payload], verbs: [get]}
-  - {apiGroups: [hookjet.dev], resources: [webhookevents/replay], verbs: [create]}
+  - {apiGroups: [hookjet.dev], resources: [webhookevents/replay, webhookevents/purge], verbs: [create]}
   - {apiGroups: [hookjet.dev], resources: [webhookevents], verbs: [delete]}
   - {apiGroups: [hookjet.dev], resources: [webhooksubscriptions], verbs: [create, update, patch, delete]}
 ---
@@ -47,4 +47,4 @@ kind: ClusterRole
 metadata:
   name: hookjet-admin
 rules:
-  - {apiGroups: [hookjet.dev], resources: [webhookclaims], verbs: [list, delete]}
+  - {apiGroups: [hookjet.dev], resources: [webhookclaims, webhookstreams], verbs: [list, delete]}

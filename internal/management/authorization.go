@@ -17,7 +17,7 @@ import (
 type User = authenticationv1.UserInfo
 
 // Permission is a verb and a resource in hookjet's API group, as they appear in the rules of a Role.
-// The resources webhookevents and webhookclaims are not CRDs. They exist only so that roles can name them.
+// The resources webhookevents, webhookstreams and webhookclaims are not CRDs. They exist only so that roles can name them.
 type Permission string
 
 const (
@@ -28,17 +28,21 @@ const (
 	replay            Permission = "create webhookevents/replay"
 	discard           Permission = "delete webhookevents"
 	erasure           Permission = "create webhookevents/erase"
+	purge             Permission = "create webhookevents/purge"
 	createWebhooks    Permission = "create webhooksubscriptions"
 	rotateWebhooks    Permission = "update webhooksubscriptions"
 	deleteWebhooks    Permission = "delete webhooksubscriptions"
 
-	// These two permissions are checked for the whole cluster, so a RoleBinding in a namespace cannot grant them.
+	// These permissions are checked for the whole cluster, so a RoleBinding in a namespace cannot grant them.
 	viewClaims    Permission = "list webhookclaims"
 	releaseClaims Permission = "delete webhookclaims"
+	viewStreams   Permission = "list webhookstreams"
+	removeStreams Permission = "delete webhookstreams"
 )
 
 var namespacedPermissions = []Permission{
-	viewEndpoints, viewSubscriptions, viewEvents, viewPayloads, replay, discard, erasure, createWebhooks, rotateWebhooks, deleteWebhooks,
+	viewEndpoints, viewSubscriptions, viewEvents, viewPayloads, replay, discard, erasure, purge,
+	createWebhooks, rotateWebhooks, deleteWebhooks,
 }
 
 // Parts splits the permission into the attributes of a SubjectAccessReview.

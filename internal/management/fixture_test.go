@@ -18,6 +18,7 @@ import (
 	"github.com/hookjet/hookjet/api/v1alpha1"
 	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/internal/control/holds"
+	"github.com/hookjet/hookjet/internal/control/provision"
 	"github.com/hookjet/hookjet/internal/management"
 	"github.com/hookjet/hookjet/internal/management/stats"
 	"github.com/hookjet/hookjet/internal/store/attempts"
@@ -96,9 +97,11 @@ type fixture struct {
 
 // setUp serves the API for the namespace shop, which has the endpoint stripe and the events evt_1 and evt_2. The subscription billing
 // has a dead letter of each event. The webhook wh-1 has made one attempt. The namespace rival has a hold on the path /old.
-// The quarantine is as startQuarantine describes it.
+// The stream OLD is unused. The quarantine is as startQuarantine describes it.
 func setUp(t *testing.T) *fixture {
 	env := testenv.New(t)
+	unused := &provision.StreamRequest{Owner: streammeta.Owner{Namespace: "shop", UID: "1"}, Stream: "OLD", Subject: "shop.old"}
+	env.Provisioner.Provision(t.Context(), []*provision.StreamRequest{unused})
 	billing := env.Subscribe("billing")
 	request := testenv.ConsumerRequest("shop", "wh-1")
 	request.Pushed = true

@@ -95,6 +95,13 @@ var Operations = []Operation{
 	{get, webhook + "/deliveries", "listDeliveries", "List recent attempts, newest first", viewEvents, asJSON(withWebhook(listDeliveries))},
 	{post, webhook + "/deliveries/{delivery}/replay", "replayDelivery", "Resend an event", replay, withStatus(202, withWebhook(redeliver))},
 
+	// handlers_streams.go
+	{get, ns + "/streams", "listStreams", "List the namespace's streams with their storage", viewEvents, asJSON(listStreams)},
+	{post, ns + "/streams/purge", "purgeStream", "Remove the messages of one of the namespace's streams", purge, asJSON(purgeStream)},
+	{get, "/streams", "listAllStreams", "List all streams, also those of deleted namespaces", viewStreams, asJSON(listAllStreams)},
+	{post, "/streams/purge", "purgeAnyStream", "Remove the messages of a stream of any namespace", removeStreams, asJSON(purgeStream)},
+	{post, "/streams/delete", "deleteStreams", "Delete streams that are no longer used", removeStreams, asJSON(deleteStreams)},
+
 	// handlers_claims.go
 	{get, "/claims", "listClaims", "List which namespace owns each subject and path", viewClaims, asJSON(byName(listClaims))},
 	{post, "/claims/release", "releaseClaims", "Release the holds of deleted endpoints", releaseClaims, asJSON(release)},

@@ -18,6 +18,7 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/control/holds"
+	"github.com/hookjet/hookjet/internal/control/reclaim"
 	"github.com/hookjet/hookjet/internal/management/events"
 	"github.com/hookjet/hookjet/internal/management/locate"
 	"github.com/hookjet/hookjet/internal/management/stats"
@@ -59,7 +60,9 @@ type Server struct {
 	// Sealer opens quarantined requests.
 	Sealer   *kept.Sealer
 	Verifier events.QuarantineVerifier
-	Log      *slog.Logger
+	// Installation tells this installation's streams from those of another installation on the same NATS.
+	Installation reclaim.Installation
+	Log          *slog.Logger
 
 	index locate.Index
 }

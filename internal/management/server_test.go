@@ -82,6 +82,11 @@ var routes = map[string]struct {
 	"rotateWebhook":  {"POST " + webhook + "/rotate", "update webhooksubscriptions", 200, "0.id", "wh-1"},
 	"listDeliveries": {"GET " + webhook + "/deliveries", viewEvents, 200, "0.items.#.id", `["evt_1"]`},
 	"replayDelivery": {"POST " + webhook + "/deliveries/1-1/replay", replay, 202, "0.id", "evt_1"},
+	"listStreams":    {"GET " + shop + "/streams", viewEvents, 200, `0.items.#(kind=="events").[name,state,messages]`, `["HOOKJET_shop","InUse",2]`},
+	"purgeStream":    {"POST " + shop + `/streams/purge {"name":"HOOKJET_shop","through":1}`, "create webhookevents/purge", 200, "0.messages", "1"},
+	"listAllStreams": {"GET /streams", "list webhookstreams", 200, "0.items.0.kind", "ledger"},
+	"purgeAnyStream": {`POST /streams/purge {"name":"HOOKJET_DLQ_shop","through":2}`, "delete webhookstreams", 200, "0.messages", "2"},
+	"deleteStreams":  {`POST /streams/delete {"streams":[{"name":"OLD"}]}`, "delete webhookstreams", 200, "0.streams.#.state", `["Unused"]`},
 	"listClaims":     {"GET /claims", "list webhookclaims", 200, "0.items.#.[name,state]", `[["/old","Held"]]`},
 	"releaseClaims":  {`POST /claims/release {"name":"/old"}`, "delete webhookclaims", 200, "0.claims.#.state", `["Releasing"]`},
 }

@@ -41,6 +41,7 @@ func TestOperator(t *testing.T) {
 		{"a missing Secret", missingSecret},
 		{"a subject conflict", subjectConflict},
 		{"a namespace removed by force", forcedRemoval},
+		{"hookjet streams, and unused streams", streamCommands},
 		{"a receiver that does not respond", silentReceiver},
 		{"a route Secret that cannot be written", unwritableShard},
 		{"the receivers' rights", receiverRights},

@@ -185,7 +185,7 @@ func (s *sweep) nextStep(info *jetstream.StreamInfo) func(context.Context) error
 	case s.hasExpired(info, state):
 		return func(ctx context.Context) error { return s.delete(ctx, config, state) }
 	default:
-		shrink(&config, int64(info.State.Bytes))
+		release(&config, int64(info.State.Bytes))
 	}
 	if config.MaxBytes == info.Config.MaxBytes && maps.Equal(config.Metadata, info.Config.Metadata) {
 		return nil
@@ -202,13 +202,12 @@ func (s *sweep) mayGetDeadLetters(config jetstream.StreamConfig) bool {
 	return KindOf(config) == DeadLetters && s.Readers.MayInclude(NamespaceOf(config))
 }
 
-// shrink lowers the reservation of a stream to the bytes that it holds. The limit stays, because the dispatchers retire the events of a
-// stream that is near its limit.
-func shrink(config *jetstream.StreamConfig, held int64) {
-	size := streammeta.SizeOf(*config)
-	if config.MaxBytes <= 0 || size.Guaranteed <= held {
-		return // The stream reserves nothing, or only space from the pool, which the dispatchers take back.
+// release takes away a stream's guarantee, and lowers its reservation to the bytes that it holds. From then on, the dispatchers keep the
+// reservation at that level. The limit stays, because the dispatchers retire the events of a stream that is near its limit.
+func release(config *jetstream.StreamConfig, held int64) {
+	const minReservation = 1 << 10 // To NATS, 0 means no limit.
+	if size := streammeta.SizeOf(*config); size.Guaranteed > 0 && config.MaxBytes > 0 {
+		streammeta.Size{Limit: size.Limit}.RecordIn(*config)
+		config.MaxBytes = min(config.MaxBytes, max(held, minReservation))
 	}
-	streammeta.Size{Guaranteed: held, Limit: size.Limit}.RecordIn(*config)
-	config.MaxBytes = min(config.MaxBytes, max(held, 1)) // To NATS, 0 means no limit.
 }

@@ -28,6 +28,8 @@ const (
 	deadLetters = "HOOKJET_DLQ_shop"
 	named       = "ORDERS"
 	maxBytes    = 8 << 20
+	// minReservation is what an empty unused stream reserves.
+	minReservation = 1 << 10
 )
 
 // fixture has the namespace shop, with one endpoint on the default stream and one on a named stream.
@@ -140,7 +142,7 @@ func TestTheStreamsOfADeletedNamespaceShrinkAndGoWhenTheirContentsHaveExpired(t 
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
-			f.Publish("paid", "evt_1", "evt_2")
+			f.Publish("paid", testenv.IDs("evt_", 20)...)
 			testkit.Must(f.JS.Publish(f.Context(), wire.DeadLetterSubject("shop")+".subscription.billing", []byte("dead")))
 			f.wait(30 * day)
 			before, all := f.streams(), f.names()
@@ -153,7 +155,7 @@ func TestTheStreamsOfADeletedNamespaceShrinkAndGoWhenTheirContentsHaveExpired(t 
 			testkit.Check(t, f.pass(reclaim.Interval))
 			for name, info := range f.streams() {
 				size, held := streammeta.SizeOf(info.Config), int64(before[name].State.Bytes)
-				if info.Config.MaxBytes != max(held, 1) || size.Guaranteed != held || size.Limit != streammeta.SizeOf(before[name].Config).Limit {
+				if info.Config.MaxBytes != max(held, minReservation) || size.Guaranteed != 0 || size.Limit != streammeta.SizeOf(before[name].Config).Limit {
 					t.Errorf("%s holds %d bytes, and has max_bytes %d and %+v", name, held, info.Config.MaxBytes, size)
 				}
 				if info.State.Msgs != before[name].State.Msgs {
@@ -179,7 +181,7 @@ func TestANamedStreamGoesWithoutItsNamespacesOtherStreams(t *testing.T) {
 	reserved := f.reservations()
 	f.endpoints = f.endpoints[:1]
 	f.wait(time.Hour)
-	reserved[named] = 1
+	reserved[named] = minReservation
 	f.expectReservations(reserved)
 	f.wait(day)
 	delete(reserved, named)
@@ -236,7 +238,7 @@ func TestANamespaceWithoutObjectsKeepsWhatItsDeletedSubscriptionNeeds(t *testing
 	f.endpoints, f.Requests = nil, nil
 	f.wait(30 * day)
 	f.expectStreams(without(all, named)...)
-	if now := f.reservations(); now[deadLetters] != reserved[deadLetters] || now[events] != 1 {
+	if now := f.reservations(); now[deadLetters] != reserved[deadLetters] || now[events] != minReservation {
 		t.Errorf("the streams reserve %v, want the dead-letter stream to keep its space", now)
 	}
 	f.Provisioner.KeepDeletedFor = time.Nanosecond

@@ -30,6 +30,21 @@ func (s Service) discardSubject() string { return wire.RequestSubject(s.Namespac
 
 // Discard deletes the selected dead letters. It calls report with the progress after each batch.
 func (s Service) Discard(ctx context.Context, request BulkRequest, report func(BulkProgress)) error {
+	return s.discard(ctx, request, query.delete, report)
+}
+
+// PurgeDeadLetters discards all dead letters up to a sequence. It is faster than Discard, because it removes a whole batch at once.
+func (s Service) PurgeDeadLetters(ctx context.Context, through uint64, report func(BulkProgress)) error {
+	purge := func(q query, ctx context.Context, batch []*natsio.Message) error {
+		return q.stream.Purge(ctx, jetstream.WithPurgeSequence(batch[len(batch)-1].Sequence+1))
+	}
+	return s.discard(ctx, BulkRequest{Selection: Selection{Through: through}, All: true}, purge, report)
+}
+
+// remover removes a batch of messages from the stream of a query.
+type remover func(query, context.Context, []*natsio.Message) error
+
+func (s Service) discard(ctx context.Context, request BulkRequest, remove remover, report func(BulkProgress)) error {
 	q, err := s.selectDeadLetters(ctx, request.Selection)
 	if err != nil {
 		return err
@@ -43,7 +58,7 @@ func (s Service) Discard(ctx context.Context, request BulkRequest, report func(B
 				ReceivedAt: receivedAt(m), MsgID: wire.Bounded(m.Header.Get(jetstream.MsgIDHeader)),
 			})
 		}
-		return q.delete(ctx, batch)
+		return remove(q, ctx, batch)
 	}
 	return bulkAction{headersOnly: true, skipReason: neverSkip, capacity: unlimited, apply: apply}.run(ctx, request, q, report)
 }
