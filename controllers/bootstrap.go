@@ -25,6 +25,9 @@ const (
 	apiTLSSecret      = "hookjet-api-tls"
 )
 
+// accountsKey is the key in serverSecret that holds the accounts with which a NATS server starts.
+const accountsKey = "accounts.conf"
+
 // Bootstrap generates the credentials of an installation in the cluster, unless they already exist. Because the Helm chart
 // does not generate them, it always renders the same manifests, and a reinstallation finds the existing credentials.
 type Bootstrap struct {
@@ -47,44 +50,89 @@ func (b Bootstrap) NATS(ctx context.Context) (keys credentials.Keys, ca []byte, 
 	if err != nil {
 		return keys, nil, fmt.Errorf("the Secret %s: %w", rootSecret, err)
 	}
-	server, err := b.ensureSecret(ctx, serverSecret, func() (map[string][]byte, error) {
-		data, err := b.newCertificate("hookjet-nats", "*.hookjet-nats-peers."+b.Namespace+".svc")
-		if err == nil {
-			data["accounts.conf"], err = keys.ServerConfig()
-		}
-		return data, err
-	})
-	if err == nil && !keys.AreTrustedBy(server["accounts.conf"]) {
-		err = fmt.Errorf("the Secrets %s, hookjet-nats-receiver and hookjet-nats-dispatcher come from another key than %s; "+
+	server, err := b.ensureSecret(ctx, serverSecret, func() (map[string][]byte, error) { return b.newServerSecret(ctx, keys) })
+	if err != nil {
+		return keys, nil, err
+	}
+	account, err := keys.StreamsAccountIn(server[accountsKey])
+	if err != nil {
+		return keys, nil, fmt.Errorf("the Secrets %s, hookjet-nats-receiver and hookjet-nats-dispatcher come from another key than %s; "+
 			"delete those three, and then all of hookjet's pods", serverSecret, rootSecret)
 	}
-	for _, role := range []credentials.Role{credentials.Receiver, credentials.Dispatcher} {
-		if err == nil {
-			err = b.ensureUser(ctx, keys, role)
+	for _, role := range credentials.PodRoles {
+		if _, err := b.ensureUser(ctx, keys, role, account.Revoked[role], nil); err != nil {
+			return keys, nil, err
 		}
 	}
-	return keys, server[credentials.CAKey], err
+	return keys, server[credentials.CAKey], nil
 }
 
-// ensureUser creates the Secret with a role's credentials. It replaces credentials that have the permissions of another release.
-func (b Bootstrap) ensureUser(ctx context.Context, keys credentials.Keys, role credentials.Role) error {
-	name := "hookjet-nats-" + string(role)
-	file, err := keys.Credentials(role)
-	if err != nil {
-		return err
+// newServerSecret returns the data of the servers' Secret. It first creates the Secrets of the pods' users. Once the servers'
+// Secret exists, a missing Secret of a user has therefore been deleted.
+func (b Bootstrap) newServerSecret(ctx context.Context, keys credentials.Keys) (map[string][]byte, error) {
+	for _, role := range credentials.PodRoles {
+		_, err := b.ensureSecret(ctx, userSecret(role), func() (map[string][]byte, error) {
+			file, err := keys.Credentials(role)
+			return map[string][]byte{wire.KeyCredentials: file}, err
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
-	data := map[string][]byte{wire.KeyCredentials: file}
-	if _, err := b.ensureSecret(ctx, name, func() (map[string][]byte, error) { return data, nil }); err != nil {
-		return err
+	data, err := b.newCertificate("hookjet-nats", "*.hookjet-nats-peers."+b.Namespace+".svc")
+	if err == nil {
+		data[accountsKey], err = keys.ServerConfig()
 	}
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		secret, err := b.Secrets.Get(ctx, name, metav1.GetOptions{})
-		if err == nil && !keys.AreCurrent(role, secret.Data[wire.KeyCredentials]) {
-			secret.Data = data
+	return data, err
+}
+
+func userSecret(role credentials.Role) string { return "hookjet-nats-" + string(role) }
+
+// ensureUser makes the Secret of a role hold credentials that work and that have this release's permissions, and returns their user.
+// oldest is the oldest generation that is not revoked. If rotation is not nil, or if the Secret has lost its credentials, the Secret
+// gets the generation after oldest.
+func (b Bootstrap) ensureUser(
+	ctx context.Context, keys credentials.Keys, role credentials.Role, oldest credentials.Generation, rotation *credentials.Validity,
+) (user credentials.RoleUser, err error) {
+	isRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	err = retry.OnError(retry.DefaultRetry, isRace, func() error {
+		secret, err := b.Secrets.Get(ctx, userSecret(role), metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			secret = newSecret(b.Namespace, userSecret(role), "credentials", corev1.SecretTypeOpaque)
+		} else if err != nil {
+			return err
+		}
+		var exists bool
+		user, exists = keys.RoleUserOf(role, secret.Data[wire.KeyCredentials])
+		validity := user.Validity
+		switch {
+		case rotation != nil:
+			validity = credentials.Validity{Current: max(validity.Current, oldest+1), PreviousUntil: rotation.PreviousUntil}
+		case !exists:
+			validity.Current = oldest + 1
+		case validity.Current < oldest:
+			validity = credentials.Validity{Current: oldest}
+		}
+		if exists && validity == user.Validity && !user.IsOutdated {
+			return nil
+		}
+		file, err := keys.RoleCredentials(role, validity)
+		if err != nil {
+			return err
+		}
+		user, _ = keys.RoleUserOf(role, file)
+		secret.Data = map[string][]byte{wire.KeyCredentials: file}
+		if secret.UID == "" {
+			_, err = b.Secrets.Create(ctx, secret, metav1.CreateOptions{})
+		} else {
 			_, err = b.Secrets.Update(ctx, secret, metav1.UpdateOptions{})
 		}
 		return err
 	})
+	if err != nil {
+		err = fmt.Errorf("the Secret %s: %w", userSecret(role), err)
+	}
+	return user, err
 }
 
 // ReceiverCertificate creates a self-signed certificate for the receivers' Service and for the given hosts, unless its Secret exists.

@@ -96,6 +96,10 @@ func Run(ctx context.Context, config *rest.Config, js jetstream.JetStream, optio
 	if err != nil {
 		return err
 	}
+	rotator, err := newRotator(manager, live, options)
+	if err != nil {
+		return err
+	}
 	record := holdStore{live, options.Namespace}
 	conns := []*nats.Conn{js.Conn()}
 	if issuer := options.Connection.Issuer; issuer != nil {
@@ -106,7 +110,7 @@ func Run(ctx context.Context, config *rest.Config, js jetstream.JetStream, optio
 		manager.AddHealthzCheck("connection", func(*http.Request) error { return process.Liveness(conns...)() }),
 		manager.AddReadyzCheck("ping", healthz.Ping),
 		newReconciler(manager, js, record, options).watch(ctx, manager, js.Conn()),
-		addManagementAPI(manager, live, &management.Server{JS: js, Holds: record, Sealer: sealer, Verifier: verifier}, options),
+		addManagementAPI(manager, live, &management.Server{JS: js, Holds: record, Sealer: sealer, Verifier: verifier, Rotator: rotator}, options),
 	)
 	if err != nil {
 		return err

@@ -32,6 +32,7 @@ type reconciler struct {
 	client    client.Client
 	secrets   *secretCache
 	addresses *addressTracker
+	access    *clientAccess
 	converger *converge.Converger
 	events    events.EventRecorder
 	// ownNamespace is the namespace in which hookjet runs. apiServer is the URL at which the controller reaches Kubernetes.
@@ -44,12 +45,14 @@ func newReconciler(manager ctrl.Manager, js jetstream.JetStream, record holds.St
 	pools := converge.Pools{Receivers: receivers, Dispatchers: dispatchers, StorageRefusals: receivers.storageRefusals}
 	pools.Backfills = &pool[route.Backfill]{component: "dispatcher", namespace: options.Namespace, secrets: newSecretCache(manager)}
 	converger := converge.New(js, options.Policy, pools, record, options.Log)
-	converger.Access = &clientAccess{options.Connection, newSecretCache(manager)}
+	access := &clientAccess{Connection: options.Connection, secrets: newSecretCache(manager)}
+	converger.Access = access
 	converger.ReadLive = liveReader{manager.GetAPIReader()}.readNamespace
 	return &reconciler{
 		client:       manager.GetClient(),
 		secrets:      newSecretCache(manager),
 		addresses:    &addressTracker{config: manager.GetConfig(), secrets: newSecretCache(manager), namespace: options.Namespace},
+		access:       access,
 		converger:    converger,
 		events:       manager.GetEventRecorder("hookjet-controller"),
 		ownNamespace: options.Namespace, apiServer: manager.GetConfig().Host,

@@ -29,6 +29,16 @@ import (
 // secretIndex is the cache index that finds the endpoints and subscriptions that refer to a Secret.
 const secretIndex = "secrets"
 
+// everything enqueues the same request for every change.
+var everything = handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+	return []reconcile.Request{{}}
+})
+
+// quickRetries repeats a failed request after at most ten seconds.
+func quickRetries() workqueue.TypedRateLimiter[reconcile.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, 10*time.Second)
+}
+
 // watch registers the watches that trigger a reconcile pass. Every change enqueues the same request, because endpoints share
 // subjects, streams and shards and must be reconciled together. A burst of changes therefore causes only one pass.
 func (r *reconciler) watch(ctx context.Context, manager ctrl.Manager, conn *nats.Conn) error {
@@ -43,9 +53,6 @@ func (r *reconciler) watch(ctx context.Context, manager ctrl.Manager, conn *nats
 	if err != nil {
 		return err
 	}
-	everything := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
-		return []reconcile.Request{{}}
-	})
 	inUse := predicate.NewPredicateFuncs(func(secret client.Object) bool {
 		isUsedBy := func(users client.ObjectList) bool {
 			byName := client.MatchingFields{secretIndex: secret.GetName()}
@@ -83,8 +90,7 @@ func (r *reconciler) watch(ctx context.Context, manager ctrl.Manager, conn *nats
 		Watches(&corev1.Pod{}, everything).
 		WatchesRawSource(fromNATS).
 		WatchesRawSource(r.addresses).
-		WithOptions(controller.Options{
-			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, 10*time.Second),
-		}).
+		WatchesRawSource(r.access).
+		WithOptions(controller.Options{RateLimiter: quickRetries()}).
 		Complete(r)
 }

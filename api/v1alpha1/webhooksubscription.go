@@ -164,6 +164,11 @@ type WebhookSubscriptionStatus struct {
 	// +optional
 	Secret string `json:"secret,omitempty"`
 
+	// Credentials says which NATS credentials work. It is missing with your own NATS, and for credentials that an
+	// earlier release has issued.
+	// +optional
+	Credentials *CredentialsStatus `json:"credentials,omitempty"`
+
 	// SigningSecrets lists the versions of the signing secrets that the controller has passed to the dispatchers.
 	// +optional
 	// +listType=atomic

@@ -576,6 +576,25 @@ spec:
                   Consumer is the durable consumer that the application binds to. Its name is normally `<namespace>_<name>`, but
                   it can differ, for example after a rename.
                 type: string
+              credentials:
+                description: |-
+                  Credentials says which NATS credentials work. It is missing with your own NATS, and for credentials that an
+                  earlier release has issued.
+                properties:
+                  issuedAt:
+                    description: IssuedAt is when the credentials in the Secret were
+                      issued.
+                    format: date-time
+                    type: string
+                  previousValidUntil:
+                    description: |-
+                      PreviousValidUntil is when the credentials from before the last rotation are revoked. If it is missing, all
+                      earlier credentials are revoked.
+                    format: date-time
+                    type: string
+                required:
+                - issuedAt
+                type: object
               deadLetters:
                 description: DeadLetters is the number of the subscription's events
                   in the dead-letter stream.

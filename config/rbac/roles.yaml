@@ -48,3 +48,4 @@ metadata:
   name: hookjet-admin
 rules:
   - {apiGroups: [hookjet.dev], resources: [webhookclaims, webhookstreams], verbs: [list, delete]}
+  - {apiGroups: [hookjet.dev], resources: [webhookcredentials], verbs: [update]}

@@ -117,7 +117,7 @@ func (f *controllerFlags) bootstrap(ctx context.Context, pod *pod) error {
 	if err != nil {
 		return err
 	}
-	f.nats = configFor(credentials.Controller)
+	f.nats, f.Connection.Bootstrap = configFor(credentials.Controller), bootstrap
 	f.Connection.CA, f.Connection.Issuer = ca, &credentials.Issuer{Keys: keys, System: system.Conn()}
 	return nil
 }

@@ -60,6 +60,7 @@ func newDispatcher() *cobra.Command {
 		}
 		mux := process.NewAdminMux(process.Liveness(js.Conn()), pusher.Ready, metrics)
 		mux.Handle("GET "+process.RoutesPath, process.JSONHandler(pusher.Revisions))
+		mux.Handle("GET "+process.NATSUserPath, process.JSONHandler(func() string { return natsconn.User(js.Conn()) }))
 		// If the admin server stops, the liveness probe fails and Kubernetes restarts the pod.
 		go func() { _ = process.ServeAdmin(listener, mux) }()
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hookjet/hookjet/internal/kube"
 	"github.com/hookjet/hookjet/internal/natsconn"
+	"github.com/hookjet/hookjet/internal/process"
 	"github.com/hookjet/hookjet/internal/store/kept"
 	"github.com/hookjet/hookjet/receiver/service"
 )
@@ -38,6 +39,7 @@ func newReceiver() *cobra.Command {
 			return err
 		}
 		defer service.Close()
+		service.Admin.Handle("GET "+process.NATSUserPath, process.JSONHandler(func() string { return natsconn.User(js.Conn()) }))
 		// Routes must stay current while the receiver drains.
 		watchCtx, stopWatching := context.WithCancel(context.WithoutCancel(command.Context()))
 		defer stopWatching()

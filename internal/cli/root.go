@@ -64,7 +64,8 @@ func NewRoot() *cobra.Command {
 	addGroup(root, "On your machine:", newDev(), newListen(), newSend(), newVerify())
 	addGroup(root, "Reference:", newProviders())
 	addGroup(root, "What happened to an event:", newBackfill(), newConsole(), newDLQ(), newEvents(), newQuarantine())
-	addGroup(root, "In a cluster:", newDoctor(), newStreams(), newClaims(), newAccounts(), newController(), newReceiver(), newDispatcher())
+	addGroup(root, "In a cluster:",
+		newDoctor(), newStreams(), newClaims(), newCredentials(), newAccounts(), newController(), newReceiver(), newDispatcher())
 	root.AddCommand(newVersion())
 	return root
 }

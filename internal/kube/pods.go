@@ -36,24 +36,33 @@ func PodLabels(component string) map[string]string {
 	return map[string]string{NameLabel: "hookjet", "app.kubernetes.io/component": component}
 }
 
-// RunningPods returns the pods of a component that have an IP address and have not finished, sorted by name.
-func RunningPods(ctx context.Context, reader client.Reader, namespace, component string) ([]corev1.Pod, error) {
+// ScheduledPods returns the pods of a component that are starting or running, sorted by name.
+func ScheduledPods(ctx context.Context, reader client.Reader, namespace, component string) ([]corev1.Pod, error) {
 	var list corev1.PodList
 	err := reader.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels(PodLabels(component)))
 	slices.SortFunc(list.Items, func(a, b corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
 	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
-		return pod.Status.PodIP == "" || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+		return pod.Spec.NodeName == "" && pod.Status.PodIP == "" || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 	}), err
+}
+
+// RunningPods returns the scheduled pods of a component that have an IP address.
+func RunningPods(ctx context.Context, reader client.Reader, namespace, component string) ([]corev1.Pod, error) {
+	scheduled, err := ScheduledPods(ctx, reader, namespace, component)
+	return slices.DeleteFunc(scheduled, func(pod corev1.Pod) bool { return pod.Status.PodIP == "" }), err
 }
 
 // ReadyPods returns the running pods of a component that are ready and are not being deleted.
 func ReadyPods(ctx context.Context, reader client.Reader, namespace, component string) ([]corev1.Pod, error) {
 	running, err := RunningPods(ctx, reader, namespace, component)
-	return slices.DeleteFunc(running, func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
-	}), err
+	return slices.DeleteFunc(running, func(pod corev1.Pod) bool { return !IsReady(pod) }), err
+}
+
+// IsReady reports whether a pod is ready and is not being deleted.
+func IsReady(pod corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
 }
 
 // PodMetrics returns the Prometheus metrics of a pod, by metric name.

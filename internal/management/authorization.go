@@ -38,6 +38,9 @@ const (
 	releaseClaims Permission = "delete webhookclaims"
 	viewStreams   Permission = "list webhookstreams"
 	removeStreams Permission = "delete webhookstreams"
+
+	// rotateComponents is checked for the whole cluster too. Its resource is not a CRD either.
+	rotateComponents Permission = "update webhookcredentials"
 )
 
 var namespacedPermissions = []Permission{

@@ -139,7 +139,7 @@ func setUp(t *testing.T) *fixture {
 	}}
 	server := &management.Server{
 		JS: env.JS, Objects: f.objects, Holds: record, Authorizer: f.authorizer, Stats: stats.NewRecorder(), Log: f.log.Logger(),
-		Sealer: f.sealer, Verifier: f.startQuarantine(),
+		Sealer: f.sealer, Verifier: f.startQuarantine(), Rotator: namingRotator{},
 	}
 	f.handler = server.Handler()
 	testkit.Eventually(t, func() error {

@@ -135,7 +135,7 @@ func rotateWebhook(c *call, s v1alpha1.WebhookSubscription, request Rotation) (W
 	}
 	secret := credentials.SigningSecretFor(&s).Data[v1alpha1.KeyCurrent]
 	err := c.Objects.EditSecret(c, &s, func(data map[string][]byte) {
-		data[v1alpha1.KeyPrevious], data[v1alpha1.KeyCurrent] = data[v1alpha1.KeyCurrent], secret
+		credentials.ReplaceSigningSecret(data, secret)
 		if request.Revoke {
 			delete(data, v1alpha1.KeyPrevious)
 		}

@@ -102,6 +102,10 @@ var Operations = []Operation{
 	{post, "/streams/purge", "purgeAnyStream", "Remove the messages of a stream of any namespace", removeStreams, asJSON(purgeStream)},
 	{post, "/streams/delete", "deleteStreams", "Delete streams that are no longer used", removeStreams, asJSON(deleteStreams)},
 
+	// handlers_credentials.go
+	{post, subscription + "/credentials/rotate", "rotateSubscription", "Issue new credentials", rotateWebhooks, asJSON(rotateSubscription)},
+	{post, "/components/{component}/credentials/rotate", "rotateComponent", "Issue new credentials", rotateComponents, asJSON(rotateComponent)},
+
 	// handlers_claims.go
 	{get, "/claims", "listClaims", "List which namespace owns each subject and path", viewClaims, asJSON(byName(listClaims))},
 	{post, "/claims/release", "releaseClaims", "Release the holds of deleted endpoints", releaseClaims, asJSON(release)},

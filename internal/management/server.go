@@ -60,6 +60,8 @@ type Server struct {
 	// Sealer opens quarantined requests.
 	Sealer   *kept.Sealer
 	Verifier events.QuarantineVerifier
+	// Rotator is nil in `hookjet dev`.
+	Rotator Rotator
 	// Installation tells this installation's streams from those of another installation on the same NATS.
 	Installation reclaim.Installation
 	Log          *slog.Logger

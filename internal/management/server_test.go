@@ -89,6 +89,9 @@ var routes = map[string]struct {
 	"deleteStreams":  {`POST /streams/delete {"streams":[{"name":"OLD"}]}`, "delete webhookstreams", 200, "0.streams.#.state", `["Unused"]`},
 	"listClaims":     {"GET /claims", "list webhookclaims", 200, "0.items.#.[name,state]", `[["/old","Held"]]`},
 	"releaseClaims":  {`POST /claims/release {"name":"/old"}`, "delete webhookclaims", 200, "0.claims.#.state", `["Releasing"]`},
+
+	"rotateSubscription": {"POST " + billing + "/credentials/rotate", "update webhooksubscriptions", 200, "0.secret", "billing-nats"},
+	"rotateComponent":    {"POST /components/receiver/credentials/rotate", "update webhookcredentials", 200, "0.secret", "receiver"},
 }
 
 // scopeOf returns the namespace in which a request's permission must be checked. An empty string means the whole cluster.

@@ -23,6 +23,9 @@ const RoutesPath = "/routes"
 // RefusalsPath is the admin path that returns a receiver's list of route.StorageRefusal.
 const RefusalsPath = "/refusals"
 
+// NATSUserPath is the admin path that returns the public key with which the pod is connected to NATS.
+const NATSUserPath = "/nats-user"
+
 // NewRegistry returns a Prometheus registry that has the Go runtime's and the process's metrics.
 func NewRegistry() *prometheus.Registry {
 	registry := prometheus.NewRegistry()

@@ -178,6 +178,7 @@ func TestTheAPIIsAsDescribed(t *testing.T) {
 	tryMistakes(s, api)
 	tryClaims(s, api)
 	tryBackfill(s, api)
+	tryCredentials(api)
 	if len(api.untried) > 0 {
 		t.Errorf("never tried: %v", api.untried)
 	}

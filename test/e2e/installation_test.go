@@ -43,8 +43,8 @@ func (in *installation) podArgs(command string) []string {
 	return []string{command, "--kubeconfig", in.kubeconfigOf(serviceAccount("hookjet-" + command)), "-n", system, "--nats-url", in.nats.URL}
 }
 
-func (in *installation) launchController(api string) *testkit.Process {
-	return launch(in.t, append(in.podArgs("controller"),
+func (in *installation) launchController(api string, flags ...string) *testkit.Process {
+	return launch(in.t, append(append(in.podArgs("controller"), flags...),
 		"--replicas", "1", "--egress-allow", "127.0.0.1/32", "--public-url", "https://hooks.example.com", "--probe-listen", "0", "--metrics-listen", "0", "--api-listen", api)...)
 }
 

@@ -25,6 +25,8 @@ type Client struct {
 	// Stream is the stream of the subscription's consumer. It is empty unless the consumer is known to exist.
 	Stream string
 
+	// Credentials is the value for the subscription's status. Sync changes it once NATS and the Secret have new credentials.
+	Credentials *v1alpha1.CredentialsStatus
 	// Err is set if NATS may not have applied the grant.
 	Err error
 	// Problem is set if the subscription's connection Secret could not be written.
@@ -54,7 +56,7 @@ func (c *Converger) syncAccess(ctx context.Context, subscribers []*subscriber) (
 // newClient computes the rights of the subscription's applications. The rights follow from the specs, so they can be revoked
 // even while NATS does not list the consumer.
 func (s *subscriber) newClient() *Client {
-	client, stream := &Client{Object: s.Object}, s.consumerStream()
+	client, stream := &Client{Object: s.Object, Credentials: s.Object.Status.Credentials}, s.consumerStream()
 	if s.Subscription.Pushed {
 		stream = "" // Only the dispatchers read the consumer of an HTTP subscription.
 	}

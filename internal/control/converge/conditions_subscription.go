@@ -44,7 +44,7 @@ func (s *subscriber) conditions() *conditions {
 func (s *subscriber) status(notProgrammed *compile.Problem) v1alpha1.WebhookSubscriptionStatus {
 	request := s.request
 	status := v1alpha1.WebhookSubscriptionStatus{ObservedGeneration: s.Object.Generation, SigningSecrets: secretVersions(s.signingSecrets)}
-	status.RequestSecrets = secretVersions(s.requestSecrets)
+	status.RequestSecrets, status.Credentials = secretVersions(s.requestSecrets), s.client.Credentials
 	if request.Err == nil || errors.Is(request.Err, provision.ErrEndpointChanged) {
 		status.DeadLetters = new(int64(request.DeadLetters))
 	}

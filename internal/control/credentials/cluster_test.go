@@ -101,16 +101,19 @@ func TestAWatchEndsWithItsRightEvenIfItsAccountStays(t *testing.T) {
 	}
 }
 
+func startCluster(t *testing.T, keys credentials.Keys, resolver string) (servers []*testkit.NATS) {
+	peers := []string{testkit.FreeAddress(), testkit.FreeAddress(), testkit.FreeAddress()}
+	for _, peer := range peers {
+		cluster := fmt.Sprintf("cluster {name: test, listen: %q, routes: [nats://%s], no_advertise: true}", peer, strings.Join(peers, ", nats://"))
+		servers = append(servers, testkit.StartConfiguredNATS(t, string(testkit.Must(keys.ServerConfig()))+resolver+cluster))
+	}
+	return servers
+}
+
 func TestEveryServerThatRunsConfirmsAGrant(t *testing.T) {
 	t.Parallel()
 	keys := testkit.Must(credentials.KeysFrom(credentials.NewRoot()))
-	peers := []string{testkit.FreeAddress(), testkit.FreeAddress(), testkit.FreeAddress()}
-	var servers []*testkit.NATS
-	for _, peer := range peers {
-		cluster := fmt.Sprintf("cluster {name: test, listen: %q, routes: [nats://%s], no_advertise: true}", peer, strings.Join(peers, ", nats://"))
-		server := testkit.StartConfiguredNATS(t, string(testkit.Must(keys.ServerConfig()))+resolver+cluster)
-		servers = append(servers, server)
-	}
+	servers := startCluster(t, keys, resolver)
 	issuer := &credentials.Issuer{Keys: keys, System: connect(t, servers[0].URL, keys.Login(credentials.System)).Conn()}
 	publisher := connect(t, servers[0].URL, keys.Login(credentials.Controller)).Conn()
 	wide, narrow := watcherOf("shop", "live", "shop.>"), watcherOf("shop", "live", "shop.kept")

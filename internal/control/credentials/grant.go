@@ -22,10 +22,13 @@ type Grant struct {
 	UID, Name string
 	// Services are the subjects that the account may publish to. Watches are the subjects that it may subscribe to.
 	Services, Watches []Import
+	// Validity says which credentials the account accepts. The account accepts Validity.Previous for as long as the grant has it.
+	Validity Validity
 }
 
 func (g Grant) equal(other Grant) bool {
-	return g.UID == other.UID && g.Name == other.Name && slices.Equal(g.Services, other.Services) && slices.Equal(g.Watches, other.Watches)
+	return g.UID == other.UID && g.Name == other.Name && g.Validity == other.Validity &&
+		slices.Equal(g.Services, other.Services) && slices.Equal(g.Watches, other.Watches)
 }
 
 // Import makes one subject available to a subscription. The field Subject is its name in the account of the streams. The field As is

@@ -110,7 +110,8 @@ func TestOnTheBundledNATS(t *testing.T) {
 	issuer := &credentials.Issuer{Keys: keys, System: connect(t, server.URL, keys.Login(credentials.System)).Conn()}
 	testkit.Check(t, issuer.Issue(t.Context(), []credentials.Grant{watching, grantOf(billing)}))
 	creds := testkit.Must(keys.SubscriberCredentials(grantOf(guest)))
-	if !keys.AreCredentialsOf(grantOf(guest), creds) || keys.AreCredentialsOf(grantOf(billing), creds) {
+	_, areOwn := keys.SubscriberValidity(guest.UID, creds)
+	if _, areOthers := keys.SubscriberValidity(billing.UID, creds); !areOwn || areOthers {
 		t.Error("credentials are not told apart")
 	}
 	conn := expectConfinement(t, s, server.URL, files{"creds": creds}, true)

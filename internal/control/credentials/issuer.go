@@ -10,13 +10,9 @@ import (
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nkeys"
 
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 )
-
-// These limits apply to the account of each subscription.
-const maxConnections, maxSubscriptions = 1000, 1000
 
 // resolverSyncTime is longer than the interval at which the servers copy accounts from each other. A copy that was under way
 // during a deletion can bring the account back, so the Issuer keeps listing the accounts for this time.
@@ -35,22 +31,6 @@ type Issuer struct {
 	// isSettled is true if the last call succeeded, and no deleted account can come back.
 	isSettled bool
 	deletedAt time.Time
-}
-
-func (k Keys) subscriber(uid string) key {
-	return k.derive(nkeys.PrefixByteAccount, "subscription "+uid)
-}
-
-// SubscriberCredentials returns the credentials file of a subscription.
-func (k Keys) SubscriberCredentials(grant Grant) ([]byte, error) {
-	return k.credentials(k.subscriber(grant.UID), grant.Name, nil)
-}
-
-// AreCredentialsOf reports whether a file holds valid credentials for the grant's account.
-// Comparing bytes would not work, because SubscriberCredentials returns a different file each time.
-func (k Keys) AreCredentialsOf(grant Grant, file []byte) bool {
-	claims := userOf(file)
-	return claims != nil && claims.Issuer == k.subscriber(grant.UID).public()
 }
 
 // Issue creates or updates the account of each grant. It deletes the accounts of all other subscriptions, which closes their connections.
@@ -140,17 +120,14 @@ func (i *Issuer) updateAll(ctx context.Context, grants []Grant) error {
 }
 
 func (i *Issuer) update(ctx context.Context, grant Grant) error {
-	claims, streams := jwt.NewAccountClaims(i.Keys.subscriber(grant.UID).public()), i.Keys.streams().public()
-	claims.Name, claims.Limits.Conn, claims.Limits.Subs, claims.Limits.LeafNodeConn = grant.Name, maxConnections, maxSubscriptions, 0
-	add := func(kind jwt.ExportType, imports []Import) {
-		for _, entry := range imports {
-			subject, local := jwt.Subject(entry.Subject), jwt.RenamingSubject(entry.As)
-			claims.Imports.Add(&jwt.Import{Type: kind, Account: streams, Subject: subject, LocalSubject: local})
-		}
+	// A server that was down keeps its own version of an account unless another server has a later one. A version with new
+	// credentials must therefore be later than the one before, even within one second.
+	issuedAt := max(time.Now().Unix(), int64(grant.Validity.Current))
+	token, err := encodeAt(i.Keys.accountOf(grant), i.Keys.operator(), issuedAt)
+	if err != nil {
+		return err
 	}
-	add(jwt.Service, grant.Services)
-	add(jwt.Stream, grant.Watches)
-	return i.send(ctx, "UPDATE", claims)
+	return i.send(ctx, "UPDATE", token)
 }
 
 func (i *Issuer) delete(ctx context.Context, accounts []string) error {
@@ -160,13 +137,14 @@ func (i *Issuer) delete(ctx context.Context, accounts []string) error {
 	i.deletedAt = time.Now()
 	claims := jwt.NewGenericClaims(i.Keys.operator().public())
 	claims.Data["accounts"] = accounts
-	return i.send(ctx, "DELETE", claims)
+	token, err := claims.Encode(i.Keys.operator())
+	if err != nil {
+		return err
+	}
+	return i.send(ctx, "DELETE", token)
 }
 
-func (i *Issuer) send(ctx context.Context, verb string, claims jwt.Claims) error {
-	token, err := claims.Encode(i.Keys.operator())
-	if err == nil {
-		_, err = requestAll[struct{}](ctx, i.System, "$SYS.REQ.CLAIMS."+verb, token, i.servers)
-	}
+func (i *Issuer) send(ctx context.Context, verb, token string) error {
+	_, err := requestAll[struct{}](ctx, i.System, "$SYS.REQ.CLAIMS."+verb, token, i.servers)
 	return err
 }

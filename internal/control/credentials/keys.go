@@ -4,20 +4,22 @@
 // hookjet's streams are in one NATS account. Each subscription has its own account, which imports a few subjects from the account
 // of the streams. User permissions within a single account would not be enough, because the reply subject of a request bypasses them.
 //
-// Start with Keys, GrantFor and Issuer.
+// Rotated credentials get a new Generation and a new key. Their account then revokes the earlier generations.
+//
+// Start with Keys, GrantFor, Issuer and Validity.
 package credentials
 
 import (
-	"bytes"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/nats-io/jwt/v2"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 )
 
@@ -52,97 +54,17 @@ func (k Keys) operator() key { return k.derive(nkeys.PrefixByteOperator, "operat
 func (k Keys) system() key   { return k.derive(nkeys.PrefixByteAccount, "system") }
 func (k Keys) streams() key  { return k.derive(nkeys.PrefixByteAccount, "streams") }
 
-// ServerConfig returns the part of the NATS servers' configuration that makes them trust these keys. It contains no secret.
-func (k Keys) ServerConfig() ([]byte, error) {
-	operator := jwt.NewOperatorClaims(k.operator().public())
-	operator.Name, operator.SystemAccount = "hookjet", k.system().public()
-	system := jwt.NewAccountClaims(k.system().public())
-	system.Name = "SYS"
-	streams := jwt.NewAccountClaims(k.streams().public())
-	streams.Name = "HOOKJET"
-	streams.Limits.JetStreamLimits = jwt.JetStreamLimits{MemoryStorage: -1, DiskStorage: -1, Streams: -1, Consumer: -1, MaxAckPending: -1}
-	// The exports are public. This is safe because only the controller can create an account that imports them.
-	for _, subject := range exportedServices {
-		streams.Exports.Add(&jwt.Export{Type: jwt.Service, Subject: jwt.Subject(subject), ResponseType: jwt.ResponseTypeStream})
-	}
-	streams.Exports.Add(&jwt.Export{Type: jwt.Stream, Subject: ">"})
-
-	operatorJWT, err1 := operator.Encode(k.operator())
-	systemJWT, err2 := system.Encode(k.operator())
-	streamsJWT, err3 := streams.Encode(k.operator())
-	return fmt.Appendf(nil, "operator: %q\nsystem_account: %q\nresolver_preload: {\n  %s: %q\n  %s: %q\n}\n",
-		operatorJWT, system.Subject, system.Subject, systemJWT, streams.Subject, streamsJWT), errors.Join(err1, err2, err3)
-}
-
-// AreTrustedBy reports whether a ServerConfig was made from these keys.
-func (k Keys) AreTrustedBy(config []byte) bool {
-	return bytes.Contains(config, []byte(k.streams().public()))
-}
-
-// Role names a NATS user of hookjet's own components.
-type Role string
-
-// The roles. System administers the servers and their accounts.
-const (
-	Controller Role = "controller"
-	Receiver   Role = "receiver"
-	Dispatcher Role = "dispatcher"
-	System     Role = "system"
-)
-
-// forbidden lists the subjects that a role may not publish to, which limits the damage that a compromised pod can do.
-// Both roles may delete consumers, because permissions cannot distinguish their temporary scan consumers from other consumers.
-var forbidden = map[Role][]string{
-	Dispatcher: {"$JS.API.STREAM.DELETE.>"},
-	Receiver: {
-		"$JS.API.STREAM.DELETE.>", "$JS.API.STREAM.UPDATE.>", "$JS.API.STREAM.CREATE.>",
-		"$JS.API.STREAM.PURGE.>", "$JS.API.STREAM.MSG.DELETE.>", "$JS.ACK.>",
-	},
-}
-
-// Credentials returns a role's credentials file.
-func (k Keys) Credentials(role Role) ([]byte, error) {
-	account := k.streams()
-	if role == System {
-		account = k.system()
-	}
-	return k.credentials(account, string(role), forbidden[role])
-}
-
-// AreCurrent reports whether a file holds a role's credentials, with the permissions that this release gives the role.
-func (k Keys) AreCurrent(role Role, file []byte) bool {
-	claims := userOf(file)
-	return claims != nil && claims.Issuer == k.streams().public() && claims.Name == string(role) &&
-		slices.Equal(claims.Pub.Deny, forbidden[role])
-}
-
-// userOf returns the user of a credentials file. It returns nil if the file is incomplete or its signature is wrong.
-func userOf(file []byte) *jwt.UserClaims {
-	token, _ := jwt.ParseDecoratedJWT(file) // After an error the token is empty, and decoding fails.
-	claims, err := jwt.DecodeUserClaims(token)
-	if _, seedErr := jwt.ParseDecoratedUserNKey(file); err != nil || seedErr != nil {
-		return nil
-	}
-	return claims
-}
-
-// Login returns the connection option that authenticates as a role.
-func (k Keys) Login(role Role) nats.Option {
-	return func(options *nats.Options) error {
-		credentials, err := k.Credentials(role)
-		return errors.Join(err, nats.UserCredentialBytes(credentials)(options))
-	}
-}
-
-func (k Keys) credentials(account key, name string, denied []string) ([]byte, error) {
-	user := k.derive(nkeys.PrefixByteUser, account.public()+" "+name)
-	claims := jwt.NewUserClaims(user.public())
-	claims.Name = name
-	claims.Pub.Deny.Add(denied...)
-	token, err := claims.Encode(account)
+// encodeAt signs claims with a chosen time of issue. NATS orders JWTs by that time. The jwt package always uses the clock, which
+// would not order two JWTs from the same second, or from controllers whose clocks differ.
+func encodeAt(claims jwt.Claims, signer key, issuedAt int64) (string, error) {
+	token, err := claims.Encode(signer) // This fills in the issuer and the type.
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	seed, _ := user.Seed()
-	return jwt.FormatUserConfig(token, seed)
+	claims.Claims().IssuedAt, claims.Claims().ID = issuedAt, fmt.Sprint(issuedAt) // NATS takes two JWTs with one ID to be equal.
+	payload, err := json.Marshal(claims)
+	header, _, _ := strings.Cut(token, ".")
+	signed := header + "." + base64.RawURLEncoding.EncodeToString(payload)
+	signature, signErr := signer.Sign([]byte(signed))
+	return signed + "." + base64.RawURLEncoding.EncodeToString(signature), errors.Join(err, signErr)
 }

@@ -20,3 +20,8 @@ func SigningSecretFor(subscription *v1alpha1.WebhookSubscription) *corev1.Secret
 		Data:       map[string][]byte{v1alpha1.KeyCurrent: base64.StdEncoding.AppendEncode([]byte("whsec_"), key[:])},
 	}
 }
+
+// ReplaceSigningSecret makes next the current key of a generated Secret's data. The old key becomes the previous key.
+func ReplaceSigningSecret(data map[string][]byte, next []byte) {
+	data[v1alpha1.KeyPrevious], data[v1alpha1.KeyCurrent] = data[v1alpha1.KeyCurrent], next
+}

@@ -82,6 +82,7 @@ func New(ctx context.Context, conn *nats.Conn, reserved int) (*Publisher, error)
 	context.AfterFunc(ctx, func() { _ = replies.Unsubscribe() }) // It fails only if the connection is closed.
 	p.refreshMaxPayload()
 	go p.send(ctx)
+	go p.failOnDisconnect(ctx, conn.StatusChanged(nats.RECONNECTING))
 	return p, nil
 }
 

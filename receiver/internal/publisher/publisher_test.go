@@ -143,6 +143,17 @@ func TestCallReturnsTheResultOrATimeout(t *testing.T) {
 	}
 }
 
+func TestAPublishDoesNotWaitForAPubAckThatIsLostWithItsConnection(t *testing.T) {
+	conn, pub := connect(t, testkit.StartNATS(t).URL)
+	received := testkit.Must(conn.SubscribeSync("events"))
+	pending := pub.Start(&nats.Msg{Subject: "events"}, time.Hour)
+	testkit.Must(received.NextMsg(longTimeout))
+	testkit.Check(t, conn.ForceReconnect())
+	if _, err := pending.Wait(); !errors.Is(err, publisher.ErrNoAck) {
+		t.Errorf("got %v", err)
+	}
+}
+
 // stallingConn is a connection to NATS that can block its next write. It is also its own dialer.
 type stallingConn struct {
 	net.Conn
