@@ -65,7 +65,7 @@ func (l *login) update(keys credentials.Keys, uid string, secret *corev1.Secret,
 	}
 	next := credentials.Validity{Current: credentials.NextGeneration(max(stored.Current, l.validity.Current), now)}
 	if grace, _ := time.ParseDuration(request); isCurrent && grace > 0 { // Any other value means no grace period.
-		next.Previous, next.PreviousUntil = stored.Current, credentials.Deadline(now.Add(grace))
+		next.Previous, next.PreviousUntil = stored.Current, credentials.Deadline(now, grace)
 	}
 	l.validity, l.isNew = next, true
 }

@@ -120,7 +120,7 @@ func (r rotator) RotateComponent(
 	} else {
 		rotation := new(credentials.Validity)
 		if grace, isSet := request.Grace(); isSet {
-			rotation.PreviousUntil = credentials.Deadline(time.Now().Add(grace))
+			rotation.PreviousUntil = credentials.Deadline(time.Now(), grace)
 		}
 		user, err = r.users.ensureUser(ctx, r.users.issuer.Keys, role, versions.oldest(role), rotation)
 	}

@@ -37,6 +37,7 @@ func TestCredentials(t *testing.T) {
 		{"a deleted Secret", deletedConnectionSecret},
 		{"a signing secret", signingSecretRotation},
 		{"the components under load", componentRotation},
+		{"receivers without the controller and the API server", func(t *testing.T, r rotation) { kubernetesOutage(t, r.installation) }},
 	} {
 		t.Run(scenario.name, func(t *testing.T) {
 			sub := *in
@@ -65,6 +66,18 @@ func (r rotation) rotate(user []string, args string, code int, want string) {
 	if command.ProcessState.ExitCode() != code || !strings.Contains(string(output), want) {
 		r.t.Fatalf("got %s, want the exit code %d and %q", command.ProcessState, code, want)
 	}
+}
+
+// awaitDryRun waits until a dry run prints some text.
+func (r rotation) awaitDryRun(user []string, args, want string) {
+	r.t.Helper()
+	testkit.Eventually(r.t, func() error {
+		output, err := r.command(user, args+" --dry-run").CombinedOutput()
+		if !strings.Contains(string(output), want) {
+			err = fmt.Errorf("want %q in: %s", want, output)
+		}
+		return err
+	})
 }
 
 // upgradedCredentials starts the controller on a subscription as the released version has left it.
@@ -174,8 +187,7 @@ func subscriptionRotation(t *testing.T, r rotation) {
 
 	// During a grace period both credentials work.
 	r.rotate(r.team, "--subscription ci -n shop --yes --grace-period 1h --timeout 0", 0, "Waiting for the controller")
-	r.await("previousValidUntil", "get", "whs", "ci", "-n", "shop", "-o", "jsonpath={.status.credentials}")
-	r.rotate(r.team, "--subscription ci -n shop --dry-run", 0, "The old ones work until")
+	r.awaitDryRun(r.team, "--subscription ci -n shop", "The old ones work until")
 	third := r.credentials("shop", "ci-nats")
 	thirdConn := r.login(third)
 	r.send("during")
@@ -185,11 +197,11 @@ func subscriptionRotation(t *testing.T, r rotation) {
 
 	// The next rotation ends that grace period, and its own grace period ends by itself.
 	r.remount(app.dir, "shop", "ci-nats")
-	r.rotate(r.team, "--subscription ci -n shop --yes --grace-period 2s", 0, "The old ones are revoked.")
+	r.rotate(r.team, "--subscription ci -n shop --yes --grace-period 1s", 0, "The old ones are revoked.")
 	r.awaitRevoked(secondConn, second)
 	r.awaitRevoked(thirdConn, third)
-	r.remount(app.dir, "shop", "ci-nats")
 	r.send("after")
+	r.remount(app.dir, "shop", "ci-nats")
 	r.awaitHandled(app, "after")
 	for _, id := range []string{"before", "waiting", "during", "after"} {
 		if app.count(id) != 1 {
@@ -206,13 +218,7 @@ func deletedConnectionSecret(t *testing.T, r rotation) {
 
 	second := r.credentials("shop", "ci-nats")
 	conn = r.login(second)
-	testkit.Eventually(t, func() error { // The status has recorded these credentials.
-		output, err := r.command(r.team, "--subscription ci -n shop --dry-run -o json").CombinedOutput()
-		if !bytes.Contains(output, []byte("Finished")) {
-			err = errors.New(string(output))
-		}
-		return err
-	})
+	r.awaitDryRun(r.team, "--subscription ci -n shop -o json", "Finished")
 	r.controller.Kill()
 	r.kubectl("delete", "secret", "ci-nats", "-n", "shop")
 	testkit.Check(t, r.controller.Start())
@@ -245,7 +251,8 @@ func componentRotation(t *testing.T, r rotation) {
 	// The old credentials work for as long as one pod has the old file.
 	r.rotate(r.admin, "--component receiver --yes --timeout 0", 0, "receiver-0, receiver-1.")
 	r.remount(r.mounts["receiver-0"], system, "hookjet-nats-receiver")
-	r.rotate(r.admin, "--component receiver --yes --timeout 1500ms", 1, "Waiting for these pods to use them: ")
+	r.awaitDryRun(r.admin, "--component receiver", "use them: receiver-1.")
+	r.rotate(r.admin, "--component receiver --yes --timeout 600ms", 1, "the rotation has not finished")
 	testkit.Check(t, receiverConn.Flush())
 
 	r.controller.Kill()
@@ -260,6 +267,13 @@ func componentRotation(t *testing.T, r rotation) {
 	r.remount(r.mounts["dispatcher-0"], system, "hookjet-nats-dispatcher")
 	user, _ := r.keys.RoleUserOf(credentials.Dispatcher, r.credentials(system, "hookjet-nats-dispatcher"))
 	awaitPage(t, "http://"+r.dispatcher+"/nats-user", user.PublicKey)
+
+	// Deleting a component's Secret starts a rotation too.
+	second := r.credentials(system, "hookjet-nats-dispatcher")
+	secondConn := r.login(second)
+	r.kubectl("delete", "secret", "hookjet-nats-dispatcher", "-n", system)
+	r.remount(r.mounts["dispatcher-0"], system, "hookjet-nats-dispatcher")
+	r.awaitRevoked(secondConn, second)
 	report := stop()
 	t.Logf("%d requests, the slowest took %s", len(report.Acked), report.Latency(1))
 	r.expectNoFailure("busy", report)
@@ -273,6 +287,17 @@ func componentRotation(t *testing.T, r rotation) {
 	r.expectRefused(receiver)
 	r.expectRefused(dispatcher)
 	r.login(r.credentials(system, "hookjet-nats-receiver"))
+}
+
+func rotationOnOwnNATS(t *testing.T, in *installation) {
+	token := in.tokenOf("administrator", "hookjet-admin", "")
+	testkit.Eventually(t, func() error {
+		output, err := in.tryHookjet(token, "credentials", "rotate", "--component", "receiver", "--yes")
+		if err == nil || !strings.Contains(output, "does not issue credentials on a NATS of your own") {
+			return errors.New("got " + output)
+		}
+		return nil
+	})
 }
 
 // tryCredentials checks that `hookjet dev` refuses to rotate.

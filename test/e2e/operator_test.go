@@ -45,6 +45,7 @@ func TestOperator(t *testing.T) {
 		{"a receiver that does not respond", silentReceiver},
 		{"a route Secret that cannot be written", unwritableShard},
 		{"the receivers' rights", receiverRights},
+		{"credentials on a NATS of one's own", rotationOnOwnNATS},
 		{"an idle controller", idleController},
 		{"a NATS outage", natsOutage},
 		{"a receiver's restart under load", receiverRestart},
@@ -262,12 +263,10 @@ func secondController(t *testing.T, in *installation) {
 	}
 }
 
-// This test has its own installation, because a stopped API server cannot be started again.
-func TestOperatorAndAPIServerCanBeDownWhileReceiversStoreEvents(t *testing.T) {
-	t.Parallel()
-	in := install(t)
-	in.addTeam("shop")
-	testkit.Check(t, in.controller.Terminate())
+// kubernetesOutage must be an installation's last scenario, because a stopped API server cannot be started again.
+// It needs the team shop.
+func kubernetesOutage(t *testing.T, in *installation) {
+	in.controller.Kill()
 	in.kubectl("delete", "secret", "-n", system, "-l", "app.kubernetes.io/component=routes")
 	in.expect("shop", "one", 200)
 	testkit.Check(t, in.env.Stop())

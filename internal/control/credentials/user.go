@@ -35,8 +35,14 @@ func (v Validity) At(now time.Time) Validity {
 	return Validity{Current: v.Current}
 }
 
-// Deadline returns a value for PreviousUntil. It has whole seconds, like a time that is read from a credentials file.
-func Deadline(at time.Time) time.Time { return time.Unix(at.Unix(), 0) }
+// Deadline returns the value of PreviousUntil for a grace period. It has whole seconds, like a time that is read from a credentials
+// file. A period that is not zero is rounded up.
+func Deadline(now time.Time, grace time.Duration) time.Time {
+	if grace > 0 {
+		grace += time.Second - 1
+	}
+	return time.Unix(now.Add(grace).Unix(), 0)
+}
 
 // user returns the key of one generation of an account's user.
 func (k Keys) user(account key, name string, generation Generation) key {
