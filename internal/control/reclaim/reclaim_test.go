@@ -6,12 +6,14 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookjet/hookjet/api/v1alpha1"
+	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/subscription"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/control/holds"
@@ -43,9 +45,13 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
+	return newFixtureOn(t, testkit.StartNATS(t).URL)
+}
+
+func newFixtureOn(t *testing.T, url string) *fixture {
 	policy := testkit.StreamPolicy()
 	policy.Limits.MaxBytes, policy.Installation = maxBytes, "this"
-	f := &fixture{Installation: testenv.With(t, testkit.Connect(t, testkit.StartNATS(t).URL), policy)}
+	f := &fixture{Installation: testenv.With(t, testkit.Connect(t, url), policy)}
 	f.view = reclaim.View{Installation: reclaim.Installation{ID: "this"}, Now: time.Now()}
 	f.restart()
 	f.apply(streammeta.Owner{Namespace: "shop", UID: "1"})
@@ -312,6 +318,57 @@ func TestAnIncompleteViewDeletesNothing(t *testing.T) {
 			f.wait(0)
 			f.expectStreams()
 		})
+	}
+}
+
+// omitting lists the streams as NATS does while the default event stream has no leader.
+type omitting struct{ jetstream.JetStream }
+
+func (o omitting) ListStreams(ctx context.Context, _ ...jetstream.StreamListOpt) jetstream.StreamInfoLister {
+	return o.JetStream.ListStreams(ctx, jetstream.WithStreamListSubject(wire.Below(wire.DeadLetterSubject("*"))))
+}
+
+func TestTheDeadLetterStreamStaysWhileAnEventStreamIsMissingFromTheListing(t *testing.T) {
+	f := newFixture(t)
+	all := f.names()
+	f.deleteNamespace()
+	f.view.Installation.OwnsNATS = true
+	f.wait(0)
+	f.reclaimer.JS = omitting{f.JS}
+	if err := f.pass(30 * day); err == nil || !strings.Contains(err.Error(), "does not respond") {
+		t.Errorf("got the error %v", err)
+	}
+	f.expectStreams(all...)
+}
+
+func TestAStreamWhoseServerIsDownDoesNotCountAsEmpty(t *testing.T) {
+	t.Parallel()
+	cluster := testkit.StartCluster(t)
+	f := newFixtureOn(t, cluster.URL)
+	f.Publish("paid", "evt_1")
+	f.deleteNamespace()
+	f.view.Installation.OwnsNATS = true
+	f.wait(0)
+	server := cluster.LeaderOf(t, events)
+	server.Stop()
+	testkit.Eventually(t, func() error {
+		ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+		defer cancel()
+		for info := range f.JS.ListStreams(ctx).Info() {
+			if info.Config.Name == events && info.State.Msgs == 0 {
+				return nil
+			}
+		}
+		return errors.New("NATS does not list the stream as empty yet")
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	f.view.Now, f.view.Readers = f.view.Now.Add(30*day), provision.Readers{}
+	if err := f.reclaimer.Reclaim(ctx, f.view); err == nil {
+		t.Error("the Reclaimer reported no error")
+	}
+	if names := testkit.Must(natsio.EventStreams(t.Context(), f.JS)); !slices.Contains(names, events) {
+		t.Errorf("only the event streams %q are left", names)
 	}
 }
 
