@@ -4,16 +4,16 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/store/kept"
+	"github.com/hookjet/hookjet/internal/store/pool"
 )
 
 // keep gives a request whose events were not stored a second chance. An authentic request that hookjet has refused goes to the spool.
 // A request that another secret or another rule might accept goes to the quarantine. The response is the same in either case.
 func (req *requestState) keep(outcome *Outcome) {
 	// A sender that has filled its part of the dead-letter stream with malformed events must not fill the spool as well.
-	if isSpooled[outcome] && !errors.Is(req.problem, deadletter.ErrShareFull) {
+	if isSpooled[outcome] && !errors.Is(req.problem, pool.ErrMalformedShareFull) {
 		req.spool()
 		req.releaseSpooled()
 		return

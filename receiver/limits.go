@@ -81,9 +81,11 @@ const (
 	quarantineOverhead = 1 << 10
 	// quarantineTimeout limits each wait of a request that is being quarantined.
 	quarantineTimeout = time.Second
+	// roomTimeout limits the wait for a quarantine to be created or to grow.
+	roomTimeout = 5 * time.Second
 	// A receiver reads a share's usage again after usageMaxAge, and after it has added the share's size divided by usageSteps.
 	usageMaxAge, usageSteps = time.Second, 64
-	// networkRecordInterval is how often a receiver records a known network. A record lasts for at least 72 hours.
+	// networkRecordInterval is how often a receiver records a known network. A record lasts as long as an event's id.
 	networkRecordInterval = 6 * time.Hour
 )
 

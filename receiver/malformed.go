@@ -9,6 +9,7 @@ import (
 
 	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
+	"github.com/hookjet/hookjet/internal/store/pool"
 	"github.com/hookjet/hookjet/receiver/internal/publisher"
 )
 
@@ -80,7 +81,8 @@ func (in *ingestion) deadLettersOf(events []malformedEvent, dlq jetstream.Stream
 // checkMalformedShare returns a stream's state, and an error if malformed events may not use any more of the stream.
 func (in *ingestion) checkMalformedShare(stream string) (jetstream.StreamState, error) {
 	r := in.receiver
-	return publisher.Call(r.publisher, in.attemptTimeout(), func(ctx context.Context) (jetstream.StreamState, error) {
-		return deadletter.CheckMalformedShare(ctx, r.js, stream)
+	state, err := publisher.Call(r.publisher, in.attemptTimeout(), func(ctx context.Context) (jetstream.StreamState, error) {
+		return pool.CheckMalformedShare(ctx, r.js, stream)
 	})
+	return state, r.makeRoom(err, stream, 0, in.attemptTimeout())
 }

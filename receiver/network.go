@@ -31,7 +31,7 @@ func networkOf(address netip.Addr) uint64 { return maphash.Comparable(networkSee
 type knownNetworks struct {
 	slots [64]struct {
 		network atomic.Uint64
-		// recordedAt is when the network was last recorded in the quarantine, in Unix seconds.
+		// recordedAt is when the network was last recorded in NATS, in Unix seconds.
 		recordedAt atomic.Int64
 	}
 	// records limits the rate of those records, because networks that share a slot replace each other again and again.
@@ -46,7 +46,7 @@ func (k *knownNetworks) has(network uint64) bool {
 	return k.slots[network%uint64(len(k.slots))].network.Load() == network
 }
 
-// add adds a network. It reports whether the network is due to be recorded in the quarantine.
+// add adds a network. It reports whether the network is due to be recorded in NATS.
 func (k *knownNetworks) add(network uint64, now time.Time) (isDue bool) {
 	slot := &k.slots[network%uint64(len(k.slots))]
 	if slot.network.Load() != network {

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookjet/hookjet/consumer/shared/bodystore"
-	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/store/ledger"
+	"github.com/hookjet/hookjet/internal/store/pool"
 	"github.com/hookjet/hookjet/receiver/internal/publisher"
 )
 
@@ -35,6 +36,9 @@ func (in *ingestion) finishPublish(m *message) (publisher.PubAck, error) {
 		ack, err := in.await(m.pending)
 		m.timedOut = m.timedOut || errors.Is(err, publisher.ErrNoAck)
 		if !natsio.TooLarge(err) || m.Header.Get(wire.HeaderDataRef) != "" {
+			if err != nil {
+				err = in.receiver.makeRoom(err, m.Header.Get(jetstream.ExpectedStreamHeader), m.Size(), in.attemptTimeout())
+			}
 			return ack, err
 		}
 		m.Header = nats.Header(http.Header(m.Header).Clone()) // An earlier attempt may still be reading the header.
@@ -45,6 +49,8 @@ func (in *ingestion) finishPublish(m *message) (publisher.PubAck, error) {
 	}
 	for ; len(m.bodyParts) > 0; m.bodyParts = m.bodyParts[1:] {
 		if _, err := in.await(pub.Start(m.bodyParts[0], in.attemptTimeout())); err != nil {
+			remaining := len(m.bodyParts) * m.bodyParts[0].Size()
+			err = in.receiver.makeRoom(err, wire.ObjectStream(wire.BodyBucket(in.endpoint.Namespace)), remaining, in.attemptTimeout())
 			return publisher.PubAck{}, fmt.Errorf("%w: %w", errBodyStore, err)
 		}
 	}
@@ -63,7 +69,7 @@ func (in *ingestion) await(pending *publisher.Pending) (publisher.PubAck, error)
 }
 
 // retryPolicy retries during a leader election or a reconnect. It also retries when NATS is at its storage limit,
-// because the dispatchers then free some space.
+// because the dispatchers then free some space, and when a stream is growing.
 var retryPolicy = natsio.RetryPolicy{FirstPause: firstRetryPause, MaxPause: maxRetryPause, IsTemporary: func(err error) bool {
 	outcome := refusalFor(err)
 	return outcome == natsUnavailable || outcome == storageFull
@@ -99,7 +105,7 @@ func refusalFor(err error) *Outcome {
 		return overMaxPayload
 	case natsio.Full(err) && errors.Is(err, errBodyStore):
 		return bodyStoreFull
-	case natsio.Full(err), errors.Is(err, deadletter.ErrShareFull):
+	case natsio.Full(err), errors.Is(err, pool.ErrMalformedShareFull):
 		return streamFull
 	default:
 		return natsUnavailable

@@ -76,8 +76,12 @@ func (req *requestState) writeToQuarantine(outcome *Outcome) error {
 		// These texts point into the body, whose buffer may be reused while a publish that has timed out still reads them.
 		ID: strings.Clone(wire.Bounded(claimed.ID)), Type: strings.Clone(typeOf(claimed)),
 	}.Message(sealed)
-	switch _, err := r.publisher.Start(message, quarantineTimeout).Wait(); {
-	case natsio.OutOfStorage(err):
+	err = r.withRoom(wire.QuarantineStream(e.Namespace), message.Size(), func() error {
+		_, err := r.publisher.Start(message, quarantineTimeout).Wait()
+		return err
+	})
+	switch {
+	case natsio.OutOfStorage(err), natsio.Full(err):
 		return errNoRoom
 	case natsio.TooLarge(err):
 		return errTooLarge

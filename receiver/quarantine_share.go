@@ -28,8 +28,9 @@ type quarantineShare struct {
 }
 
 type shareState struct {
-	usage quarantine.Usage
-	share quarantine.Share
+	usage    quarantine.Usage
+	share    quarantine.Share
+	networks quarantine.Networks
 }
 
 // admit reserves room for a request, and returns the class of its sender.
@@ -37,11 +38,14 @@ func (s *quarantineShare) admit(req *requestState, size int64) (quarantine.Sende
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if time.Since(s.readAt) > usageMaxAge || s.added > s.share.Bytes/usageSteps {
-		s.shareState, s.readErr = req.receiver.readShare(req.endpoint)
+		s.readErr = req.receiver.withRoom(wire.QuarantineStream(req.endpoint.Namespace), 0, func() (err error) {
+			s.shareState, err = req.receiver.readShare(req.endpoint)
+			return err
+		})
 		s.readAt, s.added = time.Now(), 0
 	}
 	sender, limits := quarantine.KnownSender, knownSenderLimits
-	if network := prefixOf(req.sender); !req.verified && !req.endpoint.knows(req.signed.Network) && !s.usage.Knows(network) {
+	if network := prefixOf(req.sender); !req.verified && !req.endpoint.knows(req.signed.Network) && !s.networks.Has(network) {
 		sender, limits = quarantine.StrangerIn(network), strangerLimits
 	}
 	if s.limiters[sender] == nil {
@@ -72,8 +76,9 @@ func (r *Receiver) readShare(e *endpoint) (shareState, error) {
 		if err != nil {
 			return shareState{}, err
 		}
+		networks, _ := quarantine.ReadNetworks(ctx, r.js, e.Namespace, e.Name) // Without them, the request is kept as a stranger's.
 		share := quarantine.ShareOf(stream.CachedInfo(), endpoints)
 		usage, err := quarantine.ReadUsage(ctx, stream, e.Namespace, e.Name)
-		return shareState{usage[e.Name], share}, err
+		return shareState{usage[e.Name], share, networks}, err
 	})
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/hookjet/hookjet/internal/route"
 	"github.com/hookjet/hookjet/internal/store/kept"
 	"github.com/hookjet/hookjet/internal/store/ledger"
+	"github.com/hookjet/hookjet/internal/store/pool"
 	"github.com/hookjet/hookjet/receiver/internal/bodybudget"
 	"github.com/hookjet/hookjet/receiver/internal/publisher"
 	"github.com/hookjet/hookjet/receiver/internal/spool"
@@ -79,6 +80,7 @@ type Receiver struct {
 	publisher *publisher.Publisher
 	ledger    *ledger.Ledger
 	shortage  natsio.ShortageReporter
+	room      pool.Requester
 	observer  *observer
 	clientIP  realclientip.Strategy
 	budget    *bodybudget.Budget

@@ -8,9 +8,9 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/store/kept"
+	"github.com/hookjet/hookjet/internal/store/pool"
 )
 
 // recover handles kept requests again, with the same steps as ServeHTTP, and returns a result for each of them.
@@ -137,7 +137,7 @@ func (run *recovery) resultOf(req *requestState, outcome *Outcome) kept.Result {
 		result.Status = kept.Refused
 	}
 	// If not even a small event fits in the stream, then the next events will not fit either.
-	isFull := outcome == streamFull && len(req.signed.Body) < smallBody && !errors.Is(req.problem, deadletter.ErrShareFull)
+	isFull := outcome == streamFull && len(req.signed.Body) < smallBody && !errors.Is(req.problem, pool.ErrMalformedShareFull)
 	if outcome == natsUnavailable || outcome == storageFull || isFull {
 		run.err = cmp.Or(run.err, errors.New(result.Reason))
 	}

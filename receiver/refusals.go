@@ -4,8 +4,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/internal/route"
+	"github.com/hookjet/hookjet/internal/store/pool"
 )
 
 var storageFaults = map[*Outcome]route.StorageFault{
@@ -29,7 +29,7 @@ func (req *requestState) recordRefusal(outcome *Outcome) {
 	if !isStorageFault {
 		return
 	}
-	if errors.Is(req.problem, deadletter.ErrShareFull) {
+	if errors.Is(req.problem, pool.ErrMalformedShareFull) {
 		fault = route.MalformedShareFull
 	}
 	eventBytes := int64(len(req.signed.Body) / max(len(req.events)+len(req.malformed), 1))

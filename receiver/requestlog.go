@@ -48,6 +48,7 @@ func (req *requestState) requestLogFor(result Result) *requestLog {
 	if !exists {
 		log := &requestLog{limiter: rate.NewLimiter(loggedPerSecond, loggedBurst)}
 		log.Conn, log.Subject, log.Delay = req.receiver.js.Conn(), history.RequestSubject(e.Namespace, e.Name, string(result)), logDelay
+		log.DeferredStream = wire.RequestStream(e.Namespace)
 		if !req.verified {
 			log.Subject, log.FullAt = history.UnverifiedSubject(e.Namespace), history.UnverifiedPageBytes
 		}

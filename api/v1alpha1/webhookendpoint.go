@@ -259,9 +259,9 @@ type Stream struct {
 
 	// MaxBytes is the size limit of the stream, from 1Ki to 100Ti. When the stream is nearly full, hookjet retires the
 	// oldest events of endpoints that have subscribers, as if the events had reached `maxAge`. If no event can retire,
-	// senders get 503. A lower limit takes effect only when the events fill at most half of it. The default is the
-	// chart's `streams.maxBytes`, which is 512Mi by default. The sum of the limits of a namespace's named streams must
-	// fit in the namespace's quota, which is 4Gi by default.
+	// senders get 503. NATS reserves the whole limit. Lowering the limit deletes no unacknowledged event. The default is
+	// the chart's `streams.maxBytes` if that is set, and otherwise 512Mi. The sum of the limits of a namespace's named
+	// streams must fit in the namespace's quota, which is 4Gi by default.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1024 && self <= 109951162777600 : self.matches('^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$') && !quantity(self).isLessThan(quantity('1Ki')) && !quantity(self).isGreaterThan(quantity('100Ti'))",message="must be a size from 1Ki to 100Ti, such as 2Gi"
 	MaxBytes *resource.Quantity `json:"maxBytes,omitempty"`
@@ -298,6 +298,10 @@ type WebhookEndpointStatus struct {
 	// +optional
 	Stream string `json:"stream,omitempty"`
 
+	// Storage says how much the stream holds, and how far back the endpoint's events reach.
+	// +optional
+	Storage *StorageStatus `json:"storage,omitempty"`
+
 	// Secrets lists the versions of the secrets that the controller has passed to the receivers.
 	// +optional
 	// +listType=atomic
@@ -314,6 +318,23 @@ type WebhookEndpointStatus struct {
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=8
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// StorageStatus describes the stream of an endpoint. The sizes are those of the whole stream, which other endpoints of
+// the namespace may share.
+type StorageStatus struct {
+	// Used is the approximate size of the stored events. It is updated when it is wrong by more than a tenth.
+	Used resource.Quantity `json:"used"`
+	// Guaranteed is what the stream can always hold. It is absent if the stream has no limit.
+	// +optional
+	Guaranteed *resource.Quantity `json:"guaranteed,omitempty"`
+	// Limit is the most that the stream can hold, if the shared pool has the space. It is absent if there is no limit.
+	// +optional
+	Limit *resource.Quantity `json:"limit,omitempty"`
+	// OldestEventTime is when the endpoint's oldest stored event arrived. It is absent if no event is stored. It is
+	// updated when that event's age is wrong by more than a tenth.
+	// +optional
+	OldestEventTime *metav1.Time `json:"oldestEventTime,omitempty"`
 }
 
 // LoadedSecret identifies one version of a secret. It does not contain the secret's value.

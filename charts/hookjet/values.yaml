@@ -105,13 +105,16 @@ streams:
   replicas: 0
   # -- How long events are kept. The minimum is 2m.
   maxAge: 168h
-  # -- The size limit of a namespace's event stream. The namespace's dead-letter stream and its body store each have the
-  # same limit. NATS reserves the full size of each stream when the stream is created.
-  maxBytes: 512Mi
+  # -- The size limit of a namespace's events. Its dead letters and its large bodies each have the same limit. If it is
+  # empty, the limit is a quarter of `nats.storage.size`, or 512Mi on your own NATS.
+  maxBytes: ""
+  # -- The space that a namespace's events can always have. The space above it comes from a pool that all namespaces share.
+  # If it is empty, the guarantee is `streams.maxBytes` if you have set that, and otherwise 64Mi.
+  guaranteedBytes: ""
   # -- The maximum sum of the size limits of one namespace's named streams.
   quota: 4Gi
   # -- The size limit of a namespace's quarantine, which its endpoints share equally. With 0Mi, the limit is 256Mi, or half of
-  # `streams.maxBytes` if that is less.
+  # the limit of its events if that is less.
   quarantineBytes: 0Mi
 
 # -- How long hookjet remembers event ids, from 1m to 960h.
@@ -134,7 +137,8 @@ egress:
   deniedCIDRs: []
 
 # -- Different settings for individual namespaces, such as `{payments: {maxBytes: 8Gi, maxAge: 720h}}`. Each namespace can
-# override `subjectPrefixes`, and the values `replicas`, `maxAge`, `maxBytes`, `quota` and `quarantineBytes` from `streams`.
+# override `subjectPrefixes`, and the values `replicas`, `maxAge`, `maxBytes`, `guaranteedBytes`, `quota` and
+# `quarantineBytes` from `streams`.
 namespaces: {}
 
 receiver:

@@ -29,7 +29,7 @@ type controllerFlags struct {
 
 func addControllerFlags(flags *pflag.FlagSet) *controllerFlags {
 	f := &controllerFlags{podFlags: addPodFlags(flags)}
-	f.Policy.Streams = provision.Policy{Replicas: 3, Limits: provision.Limits{MaxBytes: 512 << 20}, NamespaceQuota: 4 << 30}
+	f.Policy.Streams = provision.Policy{Replicas: 3, UsesDefaultMaxBytes: true, NamespaceQuota: 4 << 30}
 	addPolicyFlags(flags, &f.Policy)
 	flags.BoolVar(&f.bundledNATS, "bundled-nats", false, "generate credentials for the chart's NATS, and an account for each subscription")
 	flags.BoolVar(&f.selfSign, "self-signed-certificate", false, "generate the receivers' certificate, unless its Secret exists")

@@ -17,6 +17,7 @@ import (
 	"github.com/hookjet/hookjet/internal/control/converge"
 	"github.com/hookjet/hookjet/internal/control/provision"
 	"github.com/hookjet/hookjet/internal/store/ledger"
+	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
 
 // addPolicyFlags adds the flags that set the installation's policy. The replicas and the byte limits in policy are the
@@ -28,11 +29,22 @@ func addPolicyFlags(flags *pflag.FlagSet, policy *converge.Policy) {
 	flags.DurationVar(&policy.Endpoints.DedupeTTL, "dedupe-ttl", defaults.DedupeTTL, "how long the ledger keeps event ids")
 	flags.IntVar(&streams.Replicas, "replicas", streams.Replicas, "number of replicas of each stream")
 	flags.DurationVar(&streams.Limits.MaxAge, "stream-max-age", 7*24*time.Hour, "how long events are kept")
-	flags.Var((*byteSize)(&streams.Limits.MaxBytes), "stream-max-bytes", "size limit of each stream, or 0 for no limit")
+	maxBytesUsage := "`size` limit of a namespace's events, or 0 for no limit"
+	if streams.UsesDefaultMaxBytes {
+		maxBytesUsage += " (default: a quarter of --volume-bytes, or else 512Mi)"
+	}
+	flags.Func("stream-max-bytes", maxBytesUsage, func(text string) error {
+		streams.UsesDefaultMaxBytes = false
+		return (*byteSize)(&streams.Limits.MaxBytes).Set(text)
+	})
+	flags.Var((*byteSize)(&streams.GuaranteedBytes), "stream-guaranteed-bytes",
+		"what a namespace's events can always take (default: --stream-max-bytes if it is set, or else 64Mi)")
+	flags.Var((*byteSize)(&streams.VolumeBytes), "volume-bytes", "size of each NATS server's volume, of which streams may reserve 15/16")
 	flags.Var((*byteSize)(&streams.NamespaceQuota), "namespace-quota", "total size limit of a namespace's named streams, or 0 for no limit")
 	flags.Var((*byteSize)(&streams.QuarantineBytes), "quarantine-bytes",
 		"size limit of a namespace's quarantine (default: 256Mi, or half of --stream-max-bytes if that is less)")
-	flags.Var(overrides{policy}, "namespaces", "subjectPrefixes, replicas, maxAge, maxBytes, quota and quarantineBytes for individual namespaces")
+	flags.Var(overrides{policy}, "namespaces",
+		"subjectPrefixes, replicas, maxAge, maxBytes, guaranteedBytes, quota and quarantineBytes for individual namespaces")
 	flags.Func("egress-allow", "comma-separated private `CIDRs` to which HTTP subscriptions may post", func(list string) error {
 		return appendPrefixes(&policy.Endpoints.Egress, list)
 	})
@@ -79,7 +91,23 @@ func checkPolicy(policy converge.Policy) error {
 	case streams.Limits.MaxAge < streams.DuplicateWindow:
 		return errors.New("--stream-max-age must be at least --duplicate-window")
 	}
-	return nil
+	return checkSizes(policy.Streams)
+}
+
+// checkSizes refuses a guarantee that no namespace could get.
+func checkSizes(streams provision.Policy) error {
+	format, size := streammeta.FormatBytes[int64], streams.EventSize()
+	switch {
+	case streams.GuaranteedBytes > 0 && streams.GuaranteedBytes < 1<<20:
+		return errors.New("--stream-guaranteed-bytes must be at least 1Mi")
+	case size.Limit == 0 && size.Guaranteed > 0:
+		return errors.New("--stream-guaranteed-bytes needs a limit in --stream-max-bytes, because NATS reserves nothing without one")
+	case size.Limit < size.Guaranteed:
+		return fmt.Errorf("the limit of %s is below the guarantee of %s; raise --stream-max-bytes, or lower --stream-guaranteed-bytes",
+			format(size.Limit), format(size.Guaranteed))
+	default:
+		return nil
+	}
 }
 
 // overrides is the value of the flag --namespaces. It has the same form as the chart's value `namespaces`.
@@ -91,6 +119,7 @@ type override struct {
 	Replicas        *int               `json:"replicas"`
 	MaxAge          *metav1.Duration   `json:"maxAge"`
 	MaxBytes        *resource.Quantity `json:"maxBytes"`
+	GuaranteedBytes *resource.Quantity `json:"guaranteedBytes"`
 	Quota           *resource.Quantity `json:"quota"`
 	QuarantineBytes *resource.Quantity `json:"quarantineBytes"`
 }
@@ -121,7 +150,10 @@ func (o override) apply(policy *provision.Policy) {
 		policy.Limits.MaxAge = o.MaxAge.Duration
 	}
 	if o.MaxBytes != nil {
-		policy.Limits.MaxBytes = o.MaxBytes.Value()
+		policy.Limits.MaxBytes, policy.UsesDefaultMaxBytes = o.MaxBytes.Value(), false
+	}
+	if o.GuaranteedBytes != nil {
+		policy.GuaranteedBytes = o.GuaranteedBytes.Value()
 	}
 	if o.Quota != nil {
 		policy.NamespaceQuota = o.Quota.Value()

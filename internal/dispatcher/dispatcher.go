@@ -2,8 +2,8 @@
 // and deletes large bodies.
 //
 // Start reading at Run, which keeps one worker for each event stream, and then at streamWorker.sync. The subpackages do the work:
-// dlq finds failed events and dead-letters them, and retention removes events and large bodies. The subpackage push does HTTP
-// delivery, and the dispatcher process starts it separately.
+// dlq finds failed events and dead-letters them, retention removes events and large bodies, and allocator lets streams grow and
+// shrink. The subpackage push does HTTP delivery, and the dispatcher process starts it separately.
 //
 // All durable state is in NATS, and every step is safe to repeat. Any number of dispatchers can therefore run without a leader.
 package dispatcher
@@ -27,6 +27,7 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
+	"github.com/hookjet/hookjet/internal/dispatcher/allocator"
 	"github.com/hookjet/hookjet/internal/dispatcher/retention"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
@@ -76,13 +77,18 @@ func Run(ctx context.Context, js jetstream.JetStream, registry prometheus.Regist
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { d.sweepBodyStores(ctx) })
+	reservations := allocator.New(js, registry, log)
+	running.Go(func() { reservations.Run(ctx) })
 	for next := time.Duration(0); changed.wait(ctx, next); {
-		names, err := natsio.EventStreams(ctx, js)
-		if err != nil {
+		requestedAt := time.Now()
+		names, namesErr := natsio.EventStreams(ctx, js)
+		streams, err := natsio.Streams(ctx, js)
+		if err = errors.Join(namesErr, err); err != nil {
 			d.reportListError(ctx, err)
 			next = retryInterval
 			continue
 		}
+		reservations.Observe(streams, requestedAt)
 		d.updateWorkers(ctx, names, &running)
 		next = idleInterval
 	}

@@ -15,13 +15,14 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/subscription"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/dispatcher/dlq"
+	"github.com/hookjet/hookjet/internal/store/pool"
 )
 
 // metrics holds the dispatcher's Prometheus metrics. The gauges show the state of NATS, so they have the same values on every
 // dispatcher. The counters count only the work of this dispatcher.
 type metrics struct {
 	pending, unacknowledged, retrying, oldestAge, deadLetters, missed *prometheus.GaugeVec
-	bytes, maxBytes                                                   *prometheus.GaugeVec
+	bytes, maxBytes, reservedBytes, guaranteedBytes                   *prometheus.GaugeVec
 	written, lost, failures                                           *prometheus.CounterVec
 }
 
@@ -43,9 +44,11 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		deadLetters:    subscriptionGauge("dead_letters", "Events in the dead-letter stream."),
 		missed: gauge("consumer_missed_dead_letters",
 			"At least this many events reached the MaxDeliver of a team's own consumer and have no dead letter.", "stream", "consumer"),
-		bytes:    gauge("stream_bytes", "Bytes in an event stream, a dead-letter stream or a body store.", "namespace", "stream", "kind"),
-		maxBytes: gauge("stream_max_bytes", "The size limit of a stream, if the stream has a limit.", "namespace", "stream", "kind"),
-		written:  counter("dead_letters_total", "Dead letters that this dispatcher wrote.", "namespace", "kind", "reason"),
+		bytes:           gauge("stream_bytes", "Bytes in an event stream, a dead-letter stream or a body store.", "namespace", "stream", "kind"),
+		maxBytes:        gauge("stream_max_bytes", "The size limit of a stream, if the stream has a limit.", "namespace", "stream", "kind"),
+		reservedBytes:   gauge("stream_reserved_bytes", "What a stream can hold until it grows again.", "namespace", "stream", "kind"),
+		guaranteedBytes: gauge("stream_guaranteed_bytes", "What a stream can always hold.", "namespace", "stream", "kind"),
+		written:         counter("dead_letters_total", "Dead letters that this dispatcher wrote.", "namespace", "kind", "reason"),
 		lost: counter("lost_events_total",
 			"Events and large bodies that a deleted subscription or another namespace lost for lack of space.", "namespace", "subscription"),
 		failures: counter("failures_total", "Times that events could not be dead-lettered or retired.", "stream"),
@@ -56,14 +59,17 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 func (m *metrics) setUsage(kind string, info *jetstream.StreamInfo) {
 	labels := []string{info.Config.Metadata[wire.MetaNamespace], info.Config.Name, kind}
 	m.bytes.WithLabelValues(labels...).Set(float64(info.State.Bytes))
-	if info.Config.MaxBytes > 0 {
-		m.maxBytes.WithLabelValues(labels...).Set(float64(info.Config.MaxBytes))
+	if claim := pool.ClaimOf(info); claim.Limit > 0 {
+		m.maxBytes.WithLabelValues(labels...).Set(float64(claim.Limit))
+		m.guaranteedBytes.WithLabelValues(labels...).Set(float64(claim.Guaranteed))
+		m.reservedBytes.WithLabelValues(labels...).Set(float64(claim.Reserved))
 	}
 }
 
 func (m *metrics) deleteUsage(stream string) {
-	m.bytes.DeletePartialMatch(prometheus.Labels{"stream": stream})
-	m.maxBytes.DeletePartialMatch(prometheus.Labels{"stream": stream})
+	for _, gauge := range []*prometheus.GaugeVec{m.bytes, m.maxBytes, m.reservedBytes, m.guaranteedBytes} {
+		gauge.DeletePartialMatch(prometheus.Labels{"stream": stream})
+	}
 }
 
 // measuredConsumers has an entry for each consumer that has gauges. The entry caches the consumer's oldest pending event.

@@ -3,6 +3,7 @@ package management
 import (
 	"cmp"
 	"path"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -72,15 +73,42 @@ type Endpoint struct {
 	URL      string `json:"url"`
 	Subject  string `json:"subject"`
 	Stream   string `json:"stream"`
+	// Storage is absent until the endpoint has a stream.
+	Storage *Storage `json:"storage,omitempty"`
 	events.ProviderSettings
 	Readiness
+}
+
+// Storage is an endpoint's status.storage. The sizes are those of the whole stream, which other endpoints may share.
+type Storage struct {
+	// UsedBytes is approximate.
+	UsedBytes int64 `json:"usedBytes"`
+	// GuaranteedBytes and LimitBytes are absent if the stream has no limit.
+	GuaranteedBytes int64 `json:"guaranteedBytes,omitempty"`
+	LimitBytes      int64 `json:"limitBytes,omitempty"`
+	// OldestEventTime is about when the endpoint's oldest stored event arrived. It is absent if no event is stored.
+	OldestEventTime time.Time `json:"oldestEventTime,omitzero"`
+}
+
+func newStorage(status *v1alpha1.StorageStatus) *Storage {
+	if status == nil {
+		return nil
+	}
+	storage := &Storage{UsedBytes: status.Used.Value()}
+	if status.Guaranteed != nil && status.Limit != nil {
+		storage.GuaranteedBytes, storage.LimitBytes = status.Guaranteed.Value(), status.Limit.Value()
+	}
+	if status.OldestEventTime != nil {
+		storage.OldestEventTime = status.OldestEventTime.UTC()
+	}
+	return storage
 }
 
 func listEndpoints(c *call) (map[string]Endpoint, error) {
 	all, err := c.Objects.Endpoints(c, c.namespace)
 	return toMap(all, func(e v1alpha1.WebhookEndpoint) (string, Endpoint) {
 		settings, readiness := events.ProviderSettingsOf(e.Spec), newReadiness(e.Generation, e.Status.Conditions)
-		return e.Name, Endpoint{e.Name, e.Spec.Provider, e.Status.URL, e.Status.Subject, e.Status.Stream, settings, readiness}
+		return e.Name, Endpoint{e.Name, e.Spec.Provider, e.Status.URL, e.Status.Subject, e.Status.Stream, newStorage(e.Status.Storage), settings, readiness}
 	}), err
 }
 

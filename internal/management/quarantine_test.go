@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -26,17 +25,18 @@ import (
 
 const stripeSecret = "whsec_right"
 
-// startQuarantine creates the quarantine, and returns its verifier. The sequence 1 is the record of a network, 2 is the authentic
+// startQuarantine creates the quarantine, and returns its verifier. The sequence 1 is deleted, 2 is the authentic
 // request evt_real from a known sender, and 3 is evt_forged from a stranger.
 func (f *fixture) startQuarantine() *reverify.Verifier {
 	f.sealer.SetKey(kept.NewKey())
 	f.env.KeepQuarantine()
 	messages := []*nats.Msg{
-		quarantine.NetworkMessage("shop", "stripe", netip.MustParsePrefix("192.0.2.0/24")),
+		f.signed(quarantine.Entry{ID: "evt_deleted"}, "whsec_guess"),
 		f.signed(quarantine.Entry{ID: "evt_real", Sender: quarantine.KnownSender}, stripeSecret),
 		f.signed(quarantine.Entry{ID: "evt_forged"}, "whsec_guess"),
 	}
 	f.env.Store(len(messages), func(i int) *nats.Msg { return messages[i] })
+	testkit.Check(f.env.TB, testkit.Stream(f.env.TB, f.env.JS, wire.QuarantineStream("shop")).DeleteMsg(f.env.Context(), 1))
 	verifier := reverify.New(f.env.JS, f.sealer, f.log.Logger())
 	verifier.Apply([]route.Endpoint{{
 		Namespace: "shop", Name: "stripe", Claimed: true, Provisioned: true, Secrets: []route.Secret{{Value: []byte(stripeSecret)}},
@@ -204,9 +204,6 @@ func TestTheUsageOfTheQuarantine(t *testing.T) {
 		expectField(t, f.send(t, "GET "+quarantined+"/usage"), 200, "0.items."+field, want)
 	}
 	add(1, quarantine.Entry{Endpoint: "gone"})
-	f.env.Store(1, func(int) *nats.Msg {
-		return quarantine.NetworkMessage("shop", "forgotten", netip.MustParsePrefix("192.0.2.0/24"))
-	})
 	expect("#.[endpoint,state,shareBytes]",
 		`[["flooded","active",32768],["gone","deleted",0],["off","disabled",0],["pending","not-programmed",0],["stripe","active",32768]]`)
 

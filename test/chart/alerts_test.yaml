@@ -65,7 +65,7 @@ tests:
     input_series:
       - series: 'hookjet_stream_bytes{namespace="shop", stream="HOOKJET_shop", kind="events"}'
         values: 79x20 90x20
-      - series: 'hookjet_stream_max_bytes{namespace="shop", stream="HOOKJET_shop", kind="events"}'
+      - series: 'hookjet_stream_reserved_bytes{namespace="shop", stream="HOOKJET_shop", kind="events"}'
         values: 100x41
     alert_rule_test:
       - {alertname: HookjetStreamFilling, eval_time: 15m, exp_alerts: []}
@@ -77,13 +77,31 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'hookjet_stream_bytes{namespace="shop", stream="BODIES", kind="bodies"}', values: 90x10}
-      - {series: 'hookjet_stream_max_bytes{namespace="shop", stream="BODIES", kind="bodies"}', values: 100x10}
+      - {series: 'hookjet_stream_reserved_bytes{namespace="shop", stream="BODIES", kind="bodies"}', values: 100x10}
     alert_rule_test:
       - alertname: HookjetStreamFilling
         eval_time: 10m
         exp_alerts:
           - exp_labels: {severity: critical, namespace: shop, stream: BODIES}
             exp_annotations: {summary: "BODIES is nearly full"}
+  - interval: 1m
+    input_series:
+      - {series: 'hookjet_stream_bytes{namespace="gone", stream="GONE", kind="events"}', values: 100x10}
+      - {series: 'hookjet_stream_reserved_bytes{namespace="gone", stream="GONE", kind="events"}', values: 100x10}
+      - {series: 'hookjet_stream_guaranteed_bytes{namespace="gone", stream="GONE", kind="events"}', values: 0x10}
+    alert_rule_test:
+      - {alertname: HookjetStreamFilling, eval_time: 10m, exp_alerts: []}
+  - interval: 1m
+    input_series:
+      - {series: hookjet_storage_reserved_bytes, values: 79x20 85x20}
+      - {series: hookjet_storage_capacity_bytes, values: 100x41}
+    alert_rule_test:
+      - {alertname: HookjetPoolFilling, eval_time: 20m, exp_alerts: []}
+      - alertname: HookjetPoolFilling
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The streams have reserved 85% of the storage of NATS"}
   - interval: 1m
     input_series:
       - series: 'hookjet_consumer_missed_dead_letters{stream="HOOKJET_shop", consumer="own"}'

@@ -107,13 +107,22 @@ groups:
           summary: "An event of {{ $labels.namespace }}/{{ $labels.subscription }} has held the later events of its key for over 15 minutes"
       - alert: HookjetStreamFilling
         # Retirement keeps event streams and body stores below 80%. Dead letters do not retire, so their threshold is lower.
+        # A stream that can grow does so at 67%. The stream of a deleted owner has no guarantee, and reserves only what it holds.
         expr: |
-          max by (namespace, stream) (hookjet_stream_bytes{kind=~"events|bodies"} / hookjet_stream_max_bytes) > 0.85
-          or max by (namespace, stream) (hookjet_stream_bytes{kind="dead-letters"} / hookjet_stream_max_bytes) > 0.7
+          max by (namespace, stream) (hookjet_stream_bytes{kind=~"events|bodies"} / hookjet_stream_reserved_bytes > 0.85
+            or hookjet_stream_bytes{kind="dead-letters"} / hookjet_stream_reserved_bytes > 0.7)
+          unless max by (namespace, stream) (hookjet_stream_guaranteed_bytes) == 0
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.stream }} is nearly full"
+      - alert: HookjetPoolFilling
+        # The largest streams start to give way at 94%.
+        expr: max(hookjet_storage_reserved_bytes / hookjet_storage_capacity_bytes) > 0.8
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The streams have reserved {{ $value | humanizePercentage }} of the storage of NATS"
       - alert: HookjetDeadLettersMissed
         expr: |
           max by (stream, consumer) (hookjet_consumer_missed_dead_letters) > 0

@@ -176,7 +176,15 @@ livenessProbe:
 - --dedupe-ttl={{ .Values.dedupeTTL }}
 - --replicas={{ include "hookjet.streamReplicas" . }}
 - --stream-max-age={{ .Values.streams.maxAge }}
-- --stream-max-bytes={{ .Values.streams.maxBytes }}
+{{- with .Values.streams.maxBytes }}
+- --stream-max-bytes={{ . }}
+{{- end }}
+{{- with .Values.streams.guaranteedBytes }}
+- --stream-guaranteed-bytes={{ . }}
+{{- end }}
+{{- if .Values.nats.bundled }}
+- --volume-bytes={{ .Values.nats.storage.size }}
+{{- end }}
 - --namespace-quota={{ .Values.streams.quota }}
 {{- with .Values.streams.quarantineBytes }}
 - --quarantine-bytes={{ . }}

@@ -45,9 +45,27 @@
 {{- fail (printf "%s.maxAge must be at least 2m: raise it." $at) -}}
 {{- else if and $v.nats.bundled (gt (int $streams.replicas) (int $v.nats.replicas)) -}}
 {{- fail (printf "%s.replicas is more than nats.replicas: lower it, or run more servers." $at) -}}
-{{- else if and $v.nats.bundled (gt (mul (include "hookjet.bytes" ($streams.maxBytes | default "0")) 33) (mul (include "hookjet.bytes" $v.nats.storage.size) 15)) -}}
-{{- fail (printf "nats.storage.size is too small for one namespace, which reserves a little more than twice its maxBytes: raise the size, or lower %s.maxBytes." $at) -}}
 {{- end -}}
+{{- end -}}
+
+{{- /* These sizes follow the controller's rules. The default namespace counts once, because the number of namespaces is not known. */ -}}
+{{- $volume := include "hookjet.bytes" $v.nats.storage.size | int64 -}}
+{{- $total := 0 -}}
+{{- range $at, $streams := $sections -}}
+{{- $maxBytes := $streams.maxBytes | default $v.streams.maxBytes -}}
+{{- $limit := include "hookjet.bytes" ($maxBytes | default (ternary (div $volume 4) "512Mi" $v.nats.bundled)) | int64 -}}
+{{- $guarantee := include "hookjet.bytes" ($streams.guaranteedBytes | default $v.streams.guaranteedBytes | default $maxBytes | default (min $limit 67108864)) | int64 -}}
+{{- $needed := ternary (div (mul $guarantee 33) 16) (div (mul $guarantee 5) 4) (eq $guarantee $limit) -}}
+{{- $replicas := $streams.replicas | default (include "hookjet.streamReplicas" $) | int -}}
+{{- if lt $limit $guarantee -}}
+{{- fail (printf "%s has a limit of %dMi, which is below its guarantee of %dMi: raise maxBytes, or lower guaranteedBytes." $at (div $limit 1048576) (div $guarantee 1048576)) -}}
+{{- else if and $v.nats.bundled (gt (mul $needed 16) (mul $volume 15)) -}}
+{{- fail (printf "nats.storage.size is too small for one namespace, whose events and dead letters are guaranteed %dMi of the %dMi that streams may use: raise the size, or lower %s.%s." (div $needed 1048576) (div (mul $volume 15) 16777216) $at (ternary "maxBytes" "guaranteedBytes" (eq $guarantee $limit))) -}}
+{{- end -}}
+{{- if $streams.guaranteedBytes }}{{ $total = add $total (div (mul $needed $replicas) (int $v.nats.replicas)) }}{{ end -}}
+{{- end -}}
+{{- if and $v.nats.bundled (gt (mul $total 16) (mul $volume 15)) -}}
+{{- fail (printf "The values of guaranteedBytes add up to %dMi with their dead letters, but streams may use only %dMi: raise nats.storage.size, or lower the guarantees." (div $total 1048576) (div (mul $volume 15) 16777216)) -}}
 {{- end -}}
 
 {{- /* The claims remain after an uninstall. A cluster cannot use a single server's data, and removing a server removes its replicas. */ -}}

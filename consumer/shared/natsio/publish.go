@@ -1,6 +1,7 @@
 package natsio
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -19,7 +20,7 @@ func TooLarge(err error) bool {
 }
 
 // Publish stores a message, and retries for up to ElectionTimeout. The message must have a Nats-Msg-Id, so that a retry
-// cannot store it twice.
+// cannot store it twice. If the message names its stream in Nats-Expected-Stream, Publish asks for room when that stream is full.
 func Publish(ctx context.Context, js jetstream.JetStream, message *nats.Msg) (ack *jetstream.PubAck, err error) {
 	isTemporary := func(err error) bool { return !Full(err) && !OutOfStorage(err) && !TooLarge(err) }
 	retry := RetryPolicy{FirstPause: 5 * time.Millisecond, MaxPause: 250 * time.Millisecond, IsTemporary: isTemporary}
@@ -27,6 +28,12 @@ func Publish(ctx context.Context, js jetstream.JetStream, message *nats.Msg) (ac
 		attempt, cancel := context.WithTimeout(ctx, RequestTimeout)
 		defer cancel()
 		ack, err = js.PublishMsg(attempt, message)
+		if stream := message.Header.Get(jetstream.ExpectedStreamHeader); Full(err) && stream != "" {
+			const recordOverhead = 64
+			if roomErr := RequestRoom(ctx, js.Conn(), stream, int64(message.Size()+recordOverhead)); !errors.Is(roomErr, ErrNoRoom) {
+				return cmp.Or(roomErr, errors.New("the stream has just grown"))
+			}
+		}
 		return err
 	})
 	return ack, err

@@ -26,6 +26,14 @@ func OutOfStorage(err error) bool {
 	return errors.Is(err, &jetstream.APIError{ErrorCode: serverLimit}) || errors.Is(err, &jetstream.APIError{ErrorCode: accountLimit})
 }
 
+// CannotReserve reports whether NATS refused to create or update a stream because it lacks the storage for its max_bytes.
+func CannotReserve(err error) bool {
+	const storageExceeded, noSuitablePeers = 10047, 10005
+	refusal, isRefusal := errors.AsType[*jetstream.APIError](err)
+	return isRefusal && (refusal.ErrorCode == storageExceeded ||
+		refusal.ErrorCode == noSuitablePeers && strings.Contains(refusal.Description, "insufficient storage"))
+}
+
 // ShortageReporter asks the dispatchers to free space when NATS is out of storage. The dispatchers cannot detect the
 // shortage themselves, because only the system account may read a server's limit. The zero value is ready to use.
 type ShortageReporter struct {

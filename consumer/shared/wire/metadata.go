@@ -19,6 +19,10 @@ const (
 	// NATS reserves max_bytes on its disks, so a stream gets a high max_bytes only while it needs the space.
 	MetaGuaranteedBytes = "hookjet.dev/guaranteed-bytes"
 	MetaMaxBytes        = "hookjet.dev/max-bytes"
+	// MetaDeferredStreams, on a dead-letter stream, is a JSON array of the namespace's streams that are created on first use.
+	MetaDeferredStreams = "hookjet.dev/deferred-streams"
+	// MetaCapacity, on the ledger's bucket, is what the streams on one server may reserve. It is 0 if that is not known.
+	MetaCapacity = "hookjet.dev/capacity-bytes"
 	// MetaDeletedEndpoints is a JSON object that maps the subject filter of each deleted endpoint to the time of the deletion.
 	MetaDeletedEndpoints = "hookjet.dev/deleted-endpoints"
 	// MetaUnusedSince is the time since which no endpoint or subscription has used the stream. A stream can also have MetaInstallation.

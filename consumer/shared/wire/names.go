@@ -64,6 +64,9 @@ const MembershipSubject = "hookjet.dispatchers.v1"
 // ShortageSubject is the subject on which a process asks the dispatchers to free space when NATS is out of storage.
 const ShortageSubject = "hookjet.shortage.v1"
 
+// RoomSubject is the subject on which a process asks the dispatchers to let a stream grow.
+const RoomSubject = "hookjet.room.v1"
+
 // HandshakeTokenSubject returns the subject on which a receiver forwards the token that a provider sent in a handshake.
 // Either argument may be "*".
 func HandshakeTokenSubject(namespace, endpoint string) string {

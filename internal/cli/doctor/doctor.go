@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/internal/control/converge"
 )
 
@@ -52,11 +53,18 @@ func Check(ctx context.Context, installation Installation) []Finding {
 	c := &checker{Installation: installation}
 	endpoints := c.checkObjects(ctx)
 	c.checkPods(ctx)
-	if c.checkConnection(ctx) {
-		c.checkServers(ctx)
-		c.checkPayload(ctx, endpoints)
-		c.checkStreams(ctx)
+	if !c.checkConnection(ctx) {
+		return c.findings
 	}
+	c.checkServers()
+	streams, err := natsio.Streams(ctx, c.JS)
+	if err != nil {
+		c.report(Fail, "streams", "the streams cannot be listed, as when NATS has no quorum: %v", err)
+		return c.findings
+	}
+	c.checkStorage(streams)
+	c.checkPayload(streams, endpoints)
+	c.checkStreams(ctx, streams)
 	return c.findings
 }
 

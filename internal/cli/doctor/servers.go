@@ -6,23 +6,14 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	"github.com/hookjet/hookjet/api/v1alpha1"
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/control/compile"
 	"github.com/hookjet/hookjet/internal/natsconn"
+	"github.com/hookjet/hookjet/internal/store/pool"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
-
-// formatSize formats a number of bytes as a Kubernetes quantity. It rounds a size over 1Mi down to whole Mi.
-func formatSize[N int64 | uint64](bytes N) string {
-	if bytes > 1<<20 {
-		bytes = bytes >> 20 << 20
-	}
-	return resource.NewQuantity(int64(bytes), resource.BinarySI).String()
-}
 
 // checkConnection checks the connection to NATS, and reports whether the other NATS checks can run.
 func (c *checker) checkConnection(ctx context.Context) bool {
@@ -43,10 +34,8 @@ type serverState struct {
 	Server struct{ Name string }
 	Data   struct {
 		Config struct {
-			SyncAlways bool  `json:"sync_always"`
-			MaxStorage int64 `json:"max_storage"`
+			SyncAlways bool `json:"sync_always"`
 		}
-		Reserved int64 `json:"reserved_storage"`
 	}
 }
 
@@ -69,22 +58,13 @@ func (c *checker) queryServers() (servers []serverState) {
 	return servers
 }
 
-// checkServers checks that each server syncs its writes to disk, and has enough storage for another namespace.
-func (c *checker) checkServers(ctx context.Context) {
-	perNamespace := c.Policy.Streams.ReservedPerNamespace()
-	var unsynced, lowStorage []string
+// checkServers checks that each server syncs its writes to disk.
+func (c *checker) checkServers() {
+	var unsynced []string
 	servers := c.queryServers()
 	for _, s := range servers {
 		if !s.Data.Config.SyncAlways {
 			unsynced = append(unsynced, s.Server.Name)
-		}
-		if free := s.Data.Config.MaxStorage - s.Data.Reserved; free < perNamespace {
-			lowStorage = append(lowStorage, fmt.Sprintf("%s has %s unreserved", s.Server.Name, formatSize(max(free, 0))))
-		}
-	}
-	if account, err := c.JS.AccountInfo(ctx); err == nil && account.Limits.MaxStore > 0 {
-		if free := account.Limits.MaxStore - int64(account.ReservedStore); free < perNamespace {
-			lowStorage = append(lowStorage, "the account has "+formatSize(max(free, 0))+" unreserved")
 		}
 	}
 	if len(servers) == 0 {
@@ -93,26 +73,18 @@ func (c *checker) checkServers(ctx context.Context) {
 		c.reportProblems(Fail, "disk sync", unsynced, "a power loss can lose events, because these servers lack sync_interval: always",
 			"every server syncs each write before it is acknowledged")
 	}
-	if len(servers) > 0 || len(lowStorage) > 0 {
-		c.reportProblems(Warn, "storage", lowStorage,
-			"a new namespace needs "+formatSize(perNamespace)+", so give NATS more storage or lower streams.maxBytes",
-			"there is enough storage for another namespace's streams")
-	}
 }
 
 // checkPayload checks that each endpoint's largest body fits in a NATS message, or that its namespace has a body store.
-func (c *checker) checkPayload(ctx context.Context, endpoints []v1alpha1.WebhookEndpoint) {
+func (c *checker) checkPayload(streams natsio.Listing, endpoints []v1alpha1.WebhookEndpoint) {
 	var withoutStore []string
-	limit, hasStore := c.JS.Conn().MaxPayload(), map[string]bool{}
-	stores, _ := natsio.StreamsOn(ctx, c.JS, wire.ObjectSubject("*")+".M.>") // checkStreams gets any error again, and reports it.
-	for _, name := range stores {
-		hasStore[name] = true
-	}
+	limit, claims := c.JS.Conn().MaxPayload(), pool.Of(streams).Claims
 	for _, r := range compile.Compile(compile.Objects{Endpoints: endpoints}, nil, c.Policy.Endpoints) {
-		if r.Route.Claimed && streammeta.MayBeTooLarge(r.Route.MaxBodySize, limit) && !hasStore[wire.ObjectStream(wire.BodyBucket(r.Route.Namespace))] {
-			withoutStore = append(withoutStore, fmt.Sprintf("%s/%s allows %s", r.Route.Namespace, r.Route.Name, formatSize(r.Route.MaxBodySize)))
+		_, hasStore := claims[wire.ObjectStream(wire.BodyBucket(r.Route.Namespace))] // It may be created on first use.
+		if r.Route.Claimed && streammeta.MayBeTooLarge(r.Route.MaxBodySize, limit) && !hasStore {
+			withoutStore = append(withoutStore, fmt.Sprintf("%s/%s allows %s", r.Route.Namespace, r.Route.Name, streammeta.FormatBytes(r.Route.MaxBodySize)))
 		}
 	}
-	c.reportProblems(Warn, "payload", withoutStore, "with no Object Store, bodies over NATS's max_payload of "+formatSize(limit)+" get 503",
-		"every endpoint's bodies fit NATS's max_payload of "+formatSize(limit)+", or have an Object Store")
+	c.reportProblems(Warn, "payload", withoutStore, "with no Object Store, bodies over NATS's max_payload of "+streammeta.FormatBytes(limit)+" get 503",
+		"every endpoint's bodies fit NATS's max_payload of "+streammeta.FormatBytes(limit)+", or have an Object Store")
 }

@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/subscription"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
+	"github.com/hookjet/hookjet/internal/store/pool"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
 
@@ -19,39 +21,38 @@ import (
 const maxIdleTime = 10 * time.Minute
 
 // checkStreams checks the replicas, the free space and the consumers of hookjet's streams.
-func (c *checker) checkStreams(ctx context.Context) {
+func (c *checker) checkStreams(ctx context.Context, streams natsio.Listing) {
 	var single, leaderless, unhealthy, full, filling, unread []string
-	listing := c.JS.ListStreams(ctx)
-	var streams []*jetstream.StreamInfo
-	for info := range listing.Info() {
-		if info.Config.Metadata[wire.MetaFormat] != "" {
-			streams = append(streams, info)
+	for _, name := range slices.Sorted(maps.Keys(streams)) {
+		info := streams[name]
+		if info == nil {
+			leaderless = append(leaderless, name)
 		}
-	}
-	if err := listing.Err(); err != nil {
-		c.report(Fail, "streams", "the streams cannot be listed, as when NATS has no quorum: %v", err)
-		return
-	}
-	for _, info := range streams {
-		name := info.Config.Name
+		if info == nil || !streammeta.IsManaged(info.Config) {
+			continue
+		}
 		if info.Config.Replicas < 3 {
 			single = append(single, name)
 		}
-		if cluster := info.Cluster; cluster != nil && cluster.Leader == "" {
-			leaderless = append(leaderless, name)
-		} else if cluster != nil && slices.ContainsFunc(cluster.Replicas, func(p *jetstream.PeerInfo) bool { return p.Offline }) {
+		if cluster := info.Cluster; cluster != nil && slices.ContainsFunc(cluster.Replicas, func(p *jetstream.PeerInfo) bool { return p.Offline }) {
 			unhealthy = append(unhealthy, name)
 		}
-		if info.Config.Discard == jetstream.DiscardOld { // Such a stream drops old messages, and never refuses a new message.
+		// A log drops old messages and never refuses a new one, and a full quarantine refuses no event.
+		claim := pool.ClaimOf(info)
+		if info.Config.Discard == jetstream.DiscardOld || claim.IsReleased() || strings.HasPrefix(name, wire.QuarantineStream("")) {
 			continue
 		}
 		// The dispatcher keeps event streams and body stores below 80% full. Nothing frees space in the other streams,
 		// so they get an earlier warning.
 		isBodies := strings.HasPrefix(name, wire.ObjectStream(""))
 		share, isEvents := float64(info.State.Bytes)/float64(info.Config.MaxBytes), streammeta.MaxAgeOf(info.Config) > 0
-		if used := fmt.Sprintf("%s is %.0f%% full", name, 100*share); share > 0.95 {
+		used := fmt.Sprintf("%s is %.0f%% full", name, 100*share)
+		if claim.Reserved < claim.Limit {
+			used += " and has not grown to its limit"
+		}
+		if share > 0.95 {
 			full = append(full, used)
-		} else if share > 0.85 || !isEvents && !isBodies && share > 0.5 {
+		} else if share > 0.85 || !isEvents && !isBodies && share > 0.5 && (share > 0.75 || claim.Reserved >= claim.Limit) {
 			filling = append(filling, used)
 		}
 		if isEvents && info.State.Consumers > 0 {
@@ -60,14 +61,14 @@ func (c *checker) checkStreams(ctx context.Context) {
 	}
 	switch {
 	case len(leaderless) > 0:
-		c.reportProblems(Fail, "replicas", leaderless, "these streams have no leader and store no events, so check the NATS pods", "")
+		c.reportProblems(Fail, "replicas", leaderless, "these streams have no leader or do not respond, so check the NATS pods", "")
 	case len(unhealthy) > 0:
 		c.reportProblems(Warn, "replicas", unhealthy, "these streams lack a replica, so check the NATS pods", "")
 	default:
 		c.reportProblems(Warn, "replicas", single, "losing one server's disk would lose the events of", "every stream has three or more copies")
 	}
 	if len(full) > 0 {
-		c.reportProblems(Fail, "headroom", full, "events will be refused; raise streams.maxBytes, or replay or discard the dead letters", "")
+		c.reportProblems(Fail, "headroom", full, "events will be refused; raise streams.maxBytes, give NATS more storage, or replay or discard the dead letters", "")
 	} else {
 		c.reportProblems(Warn, "headroom", filling, "streams are filling up", "every stream has free space")
 	}

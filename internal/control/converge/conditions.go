@@ -66,6 +66,7 @@ func (c *conditions) isTrue(kind string) bool {
 // errorReasons maps the errors of provisioning to the reasons of the Programmed condition. No error matches two entries.
 var errorReasons = map[error]v1alpha1.Reason{
 	provision.ErrOverQuota:       v1alpha1.ReasonOverQuota,
+	provision.ErrOverCommitted:   v1alpha1.ReasonStreamRefused,
 	provision.ErrEndpointChanged: v1alpha1.ReasonEndpointChanged,
 	provision.ErrStartPending:    v1alpha1.ReasonStartPending,
 	provision.ErrResumePending:   v1alpha1.ReasonResumePending,

@@ -41,7 +41,7 @@ func (e *endpoint) status() v1alpha1.WebhookEndpointStatus {
 
 	status := v1alpha1.WebhookEndpointStatus{ObservedGeneration: e.Object.Generation, URL: e.Route.URL(), Conditions: c.list}
 	if e.Route.Provisioned {
-		status.Subject, status.Stream = wire.Below(e.Route.Subject), e.Route.Stream
+		status.Subject, status.Stream, status.Storage = wire.Below(e.Route.Subject), e.Route.Stream, e.storage
 	}
 	secrets := slices.Clip(e.Route.Secrets)
 	if e.Route.HandshakeSecret != nil {

@@ -76,6 +76,7 @@ type Converger struct {
 	warnings    rate.Sometimes
 	// accessSynced is true once this process has updated the accounts of all subscriptions.
 	accessSynced bool
+	oldestEvents map[types.UID]oldestEvent
 	// These maps record since when NATS has been unavailable for each object, as of the previous pass and of the current pass.
 	wasUnavailableSince, unavailableSince map[types.UID]time.Time
 }

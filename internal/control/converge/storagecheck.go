@@ -11,11 +11,11 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/subscription"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/route"
+	"github.com/hookjet/hookjet/internal/store/pool"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
 
@@ -49,9 +49,9 @@ func (s *storageCheck) wouldRefuse(ctx context.Context, e route.Endpoint, refusa
 	case route.BodyStoreFull:
 		return s.isFull(ctx, bodies, max(refusal.Bytes, s.js.Conn().MaxPayload()))
 	case route.MalformedShareFull:
-		_, err := deadletter.CheckMalformedShare(ctx, s.js, wire.DeadLetterStream(e.Namespace))
+		_, err := pool.CheckMalformedShare(ctx, s.js, wire.DeadLetterStream(e.Namespace))
 		if err == nil && isLarge {
-			_, err = deadletter.CheckMalformedShare(ctx, s.js, bodies)
+			_, err = pool.CheckMalformedShare(ctx, s.js, bodies)
 		}
 		return err != nil
 	case route.StorageLimitReached:
@@ -68,8 +68,10 @@ func (s *storageCheck) isFull(ctx context.Context, name string, bytes int64) boo
 	if err != nil {
 		return !errors.Is(err, jetstream.ErrStreamNotFound)
 	}
-	info := stream.CachedInfo()
-	return info.Config.MaxBytes > 0 && int64(info.State.Bytes)+bytes+headerBytes > info.Config.MaxBytes
+	stream, _ = pool.MakeRoom(ctx, s.js, stream, bytes+headerBytes) // After an error, the stream has not grown.
+	claim := pool.ClaimOf(stream.CachedInfo())
+	claim.Needed = bytes + headerBytes
+	return !claim.HasRoom()
 }
 
 // testWrite stores a message in the ledger's bucket and removes it again. Only a write detects a server's limit or a full disk.
@@ -96,6 +98,9 @@ func (s *storageCheck) explain(ctx context.Context, e route.Endpoint, fault rout
 	case route.StreamFull:
 		return fmt.Sprintf("senders have been getting 503 for events that do not fit stream %s; %s", e.Stream, s.explainFullStream(ctx, e))
 	case route.BodyStoreFull:
+		if store, err := natsio.Open(ctx, s.js, bodies); err == nil && explainReservation(store.CachedInfo()) != "" {
+			return "senders have been getting 503 for large bodies that do not fit " + bodies + "; " + explainReservation(store.CachedInfo())
+		}
 		return fmt.Sprintf("senders have been getting 503 for large bodies that do not fit %s, and smaller events are not affected; "+
 			"its bodies belong to events that are not acknowledged or to dead letters, so bring the subscribers back, "+
 			"replay or discard dead letters, or raise the namespace's maxBytes", bodies)
@@ -120,6 +125,9 @@ func (s *storageCheck) explainFullStream(ctx context.Context, e route.Endpoint) 
 		return unknown
 	}
 	info := stream.CachedInfo()
+	if cause := explainReservation(info); cause != "" {
+		return cause
+	}
 	if info.State.Msgs > 0 && time.Since(info.State.FirstTime) < info.Config.Duplicates {
 		return fmt.Sprintf("it has filled within %s, and no event is retired sooner, so raise its maxBytes", info.Config.Duplicates)
 	}
@@ -141,6 +149,21 @@ func (s *storageCheck) explainFullStream(ctx context.Context, e route.Endpoint) 
 		return unknown
 	}
 	return strings.Join(causes, "; ") + "; or raise maxBytes"
+}
+
+// explainReservation says why a full stream has another size than its limit. It returns "" if the stream has that size.
+func explainReservation(info *jetstream.StreamInfo) string {
+	switch claim := pool.ClaimOf(info); {
+	case claim.Reserved < claim.Limit:
+		return fmt.Sprintf("it has its guarantee of %s and cannot grow to its limit of %s, because the shared pool is used up or no "+
+			"dispatcher runs; acknowledged events are retired automatically, so bring the subscribers back, or give NATS more storage",
+			streammeta.FormatBytes(claim.Guaranteed), streammeta.FormatBytes(claim.Limit))
+	case claim.Reserved > claim.Limit:
+		return fmt.Sprintf("its limit was lowered to %s, and unacknowledged events are not removed to meet it; "+
+			"bring the subscribers back, or raise maxBytes", streammeta.FormatBytes(claim.Limit))
+	default:
+		return ""
+	}
 }
 
 func isNearlyFull(info *jetstream.StreamInfo) bool {

@@ -24,6 +24,8 @@ type endpoint struct {
 	livePrefix string
 	// Each of these problems is nil unless a step has found it.
 	notProgrammed, notWithdrawn, notLoaded, notStoring *compile.Problem
+	// storage is nil unless the endpoint has a stream.
+	storage *v1alpha1.StorageStatus
 	// backfill is nil unless the endpoint has spec.backfill.
 	backfill *backfillState
 }
@@ -43,6 +45,7 @@ func (c *Converger) provisionStreams(ctx context.Context, snapshot Snapshot, end
 		}
 		request := e.streamRequest(snapshot.Owners[e.Route.Namespace])
 		request.Watched = slices.ContainsFunc(watchers[e.Route.Key()], e.allows)
+		request.HasClients = request.Watched || watchers == nil // Without accounts, any program may create a consumer.
 		requests, accepted = append(requests, request), append(accepted, e)
 	}
 	for _, request := range requests {
@@ -71,6 +74,7 @@ func (c *Converger) provisionStreams(ctx context.Context, snapshot Snapshot, end
 			e.notProgrammed = nil
 		}
 	}
+	c.readStorage(ctx, accepted)
 }
 
 // reject marks the endpoint as not Accepted. The endpoint gets neither its subject nor a stream.

@@ -1,15 +1,18 @@
 package provision
 
-import (
-	"cmp"
-	"time"
-)
+import "time"
 
 // Policy holds an installation's settings for streams.
 type Policy struct {
 	Replicas int
 	// Limits apply to a stream whose endpoints set no limits.
 	Limits Limits
+	// UsesDefaultMaxBytes means that the user has set no MaxBytes. EventSize then ignores Limits.MaxBytes.
+	UsesDefaultMaxBytes bool
+	// GuaranteedBytes is what a namespace's events can always take. If it is 0, a MaxBytes that the user has set is the guarantee.
+	GuaranteedBytes int64
+	// VolumeBytes is the size of each NATS server's volume, or 0 if it is not known.
+	VolumeBytes int64
 	// NamespaceQuota limits the sum of the MaxBytes of a namespace's named streams. 0 means no quota.
 	NamespaceQuota int64
 	// QuarantineBytes is the size limit of a namespace's quarantine. If it is 0, the size is derived from Limits.
@@ -39,16 +42,4 @@ func (p Policy) Of(namespace string) Policy {
 	}
 	p.Overrides = nil
 	return p
-}
-
-// ReservedPerNamespace returns the bytes that each NATS server reserves for a namespace's events, dead letters, advisories
-// and request log.
-func (p Policy) ReservedPerNamespace() int64 {
-	return 2*p.Limits.MaxBytes + p.Limits.MaxBytes/auxiliaryDivisor + requestLogBytes
-}
-
-// quarantineBytes returns the size limit of a namespace's quarantine. By default, it is 256 MiB, but at most half of an event stream.
-func (p Policy) quarantineBytes() int64 {
-	const usual = 256 << 20
-	return cmp.Or(p.QuarantineBytes, min(p.Limits.MaxBytes/2, usual), usual)
 }

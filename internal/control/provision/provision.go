@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -19,7 +18,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
-	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/natsconn"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
@@ -44,6 +42,8 @@ type StreamRequest struct {
 	AllowedNamespaces []string
 	// Watched is true if some subscription has credentials that allow it to watch the events live.
 	Watched bool
+	// HasClients is true if programs other than the dispatchers may read the events.
+	HasClients bool
 	// Unaccepted has the subject filters of the namespace's endpoints that exist but are not Accepted. Their events are kept.
 	Unaccepted []string
 
@@ -70,6 +70,9 @@ type Provisioner struct {
 
 	// writeMu serializes the writes to streams, because each write is computed from the state of the streams before it.
 	writeMu sync.Mutex
+	// listing and guarantees are read at the start of each pass.
+	listing    natsio.Listing
+	guarantees *guarantees
 	// requested has the names of all subscriptions that were ever passed to Subscribe.
 	requested map[string]bool
 }
@@ -77,27 +80,45 @@ type Provisioner struct {
 // Provision creates or repairs the streams that the requests need, and sets the field Err of each request that fails.
 // It writes only the streams whose configuration differs.
 func (p *Provisioner) Provision(ctx context.Context, requests []*StreamRequest) {
-	if len(requests) == 0 {
-		return
-	}
 	setLivePrefixes(requests)
-	err := natsconn.Check(p.JS.Conn())
-	if err == nil {
-		err = p.ensureBucket(ctx)
-	}
-	if err != nil {
+	if err := p.startPass(ctx, len(requests) > 0); err != nil {
 		setError(requests, err)
 		return
 	}
 	_ = eachGroup(requests, namespaceOf, func(ofNamespace []*StreamRequest) error { // Each request records its own error.
-		for _, ofStream := range groups(ofNamespace, func(r *StreamRequest) string { return r.Stream }) {
-			p.ensureEventStream(ctx, ofStream)
+		deadLetters := p.deadLetterStream(ofNamespace[0].Owner)
+		deadLetters.deferred, deadLetters.admittedWith = []jetstream.StreamConfig{}, p.deferredStreams(ofNamespace)
+		for _, spec := range deadLetters.admittedWith {
+			deadLetters.deferred = append(deadLetters.deferred, spec.appliedTo(&jetstream.StreamInfo{}))
 		}
-		setError(ofNamespace, p.ensure(ctx, p.deadLetterStream(ofNamespace[0].Owner)))
-		p.ensureOptionalStreams(ctx, ofNamespace)
+		for _, ofStream := range groups(ofNamespace, func(r *StreamRequest) string { return r.Stream }) {
+			p.ensureEventStream(ctx, ofStream, deadLetters)
+		}
+		// A namespace that has no space for its events must not use up what is left with its other streams.
+		if slices.ContainsFunc(ofNamespace, func(r *StreamRequest) bool { return !errors.Is(r.Err, ErrOverCommitted) }) {
+			setError(ofNamespace, p.ensure(ctx, deadLetters))
+			p.ensureOptionalStreams(ctx, ofNamespace)
+		}
 		return nil
 	})
 }
+
+// startPass lists the streams, and creates or repairs the ledger's bucket if it is needed.
+func (p *Provisioner) startPass(ctx context.Context, needsBucket bool) (err error) {
+	p.listing, p.guarantees = nil, &guarantees{}
+	if err := natsconn.Check(p.JS.Conn()); err != nil {
+		return err
+	}
+	if p.listing, err = natsio.Streams(ctx, p.JS); err != nil || !needsBucket {
+		return err
+	}
+	capacity, err := p.ensureBucket(ctx)
+	p.guarantees = newGuarantees(p.listing, capacity)
+	return err
+}
+
+// Listing returns the streams as they were at the start of the last call of Provision, or nil if NATS did not list them.
+func (p *Provisioner) Listing() natsio.Listing { return p.listing }
 
 func namespaceOf(r *StreamRequest) string { return r.Owner.Namespace }
 
@@ -144,7 +165,7 @@ func (p *Provisioner) ensureOptionalStreams(ctx context.Context, requests []*Str
 	if withNonces := only(func(r *StreamRequest) bool { return r.NonceAge > 0 }); len(withNonces) > 0 {
 		setError(withNonces, p.ensure(ctx, p.nonceStream(withNonces)))
 	}
-	large := only(func(r *StreamRequest) bool { return streammeta.MayBeTooLarge(r.MaxBodySize, p.JS.Conn().MaxPayload()) })
+	large := only(p.needsBodyStore)
 	if len(large) > 0 {
 		if err := p.ensure(ctx, p.bodyStream(large[0].Owner)); err != nil {
 			setError(large, fmt.Errorf("%w: %w", ErrNoBodyStore, err))
@@ -154,85 +175,21 @@ func (p *Provisioner) ensureOptionalStreams(ctx context.Context, requests []*Str
 
 // ensureEventStream creates or repairs the stream that the requests share. If NATS reports that a subject overlaps another stream,
 // each subject is checked separately, so that the conflict of one request does not block the other requests.
-func (p *Provisioner) ensureEventStream(ctx context.Context, requests []*StreamRequest) {
+func (p *Provisioner) ensureEventStream(ctx context.Context, requests []*StreamRequest, deadLetters streamSpec) {
 	const subjectsOverlap = 10065
-	err := p.ensure(ctx, p.eventStream(requests))
+	ensure := func() error {
+		spec := p.eventStream(requests)
+		spec.admittedWith = append(slices.Clone(deadLetters.admittedWith), deadLetters)
+		return p.ensure(ctx, spec)
+	}
+	err := ensure()
 	if errors.Is(err, &jetstream.APIError{ErrorCode: subjectsOverlap}) {
 		for _, request := range requests {
 			request.Err = p.freeSubject(ctx, request)
 		}
-		err = p.ensure(ctx, p.eventStream(requests))
+		err = ensure()
 	}
 	setError(requests, err)
-}
-
-// ensure creates or repairs one stream. It first checks without the lock, because most streams need no write.
-func (p *Provisioner) ensure(ctx context.Context, spec streamSpec) error {
-	write, err := p.plan(ctx, spec)
-	if write != nil {
-		p.writeMu.Lock()
-		defer p.writeMu.Unlock()
-		write, err = p.plan(ctx, spec)
-	}
-	if write != nil {
-		err = write()
-	}
-	if err != nil && !errors.As(err, new(streammeta.ConflictError)) {
-		return fmt.Errorf("stream %s: %w", spec.name, err)
-	}
-	return err
-}
-
-// plan returns a function that creates or updates the stream. It returns nil if the stream already matches the spec.
-func (p *Provisioner) plan(ctx context.Context, spec streamSpec) (func() error, error) {
-	current, write := &jetstream.StreamInfo{}, p.JS.CreateStream
-	stream, err := p.JS.Stream(ctx, spec.name)
-	if err == nil {
-		current, write = stream.CachedInfo(), p.JS.UpdateStream
-		err = spec.owner.MayUse(current.Config)
-	}
-	if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, err
-	}
-	config := spec.appliedTo(current)
-	if reflect.DeepEqual(config, current.Config) {
-		return nil, nil
-	}
-	return func() error {
-		if err := p.checkQuota(ctx, config, current.Config.MaxBytes); err != nil {
-			return err
-		}
-		_, err := write(ctx, config)
-		return err
-	}, nil
-}
-
-// ensureBucket creates or repairs the KV bucket of the ledger.
-func (p *Provisioner) ensureBucket(ctx context.Context) error {
-	stream, err := p.JS.Stream(ctx, wire.LedgerStream)
-	if err == nil {
-		config := stream.CachedInfo().Config
-		if !streammeta.IsManaged(config) {
-			return streammeta.Conflictf("NATS has a bucket %s that hookjet did not create; remove it, or give hookjet an account of its own",
-				wire.LedgerBucket)
-		}
-		if config.MaxAge == p.Policy.LedgerRetention && config.Replicas == p.Policy.Replicas && config.MaxBytes <= 0 {
-			return nil
-		}
-	}
-	if err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
-		_, err = p.JS.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket:      wire.LedgerBucket,
-			Description: "hookjet: ids of stored events",
-			TTL:         p.Policy.LedgerRetention,
-			Replicas:    p.Policy.Replicas,
-			Metadata:    map[string]string{wire.MetaFormat: wire.FormatVersion},
-		})
-	}
-	if err != nil {
-		return fmt.Errorf("bucket %s: %w", wire.LedgerBucket, err)
-	}
-	return nil
 }
 
 // setError sets the field Err of each request that has no error yet.

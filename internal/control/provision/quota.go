@@ -10,24 +10,26 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/hookjet/hookjet/consumer/shared/wire"
+	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
 
 // ErrOverQuota means that the streams of a namespace would reserve more storage than its quota allows.
 var ErrOverQuota = errors.New("over the namespace's quota")
 
 // checkQuota returns ErrOverQuota if a new or larger named stream would exceed the namespace's quota. The quota keeps one
-// namespace from reserving all the storage of NATS. The streams of deleted endpoints count too, because they keep their MaxBytes.
-func (p *Provisioner) checkQuota(ctx context.Context, config jetstream.StreamConfig, maxBytesBefore int64) error {
+// namespace from reserving all the storage of NATS. The stream of a deleted endpoint counts with what it still reserves.
+func (p *Provisioner) checkQuota(ctx context.Context, config jetstream.StreamConfig, before streammeta.Size) error {
 	namespace := config.Metadata[wire.MetaNamespace]
 	quota := p.Policy.Of(namespace).NamespaceQuota
 	counts := func(c jetstream.StreamConfig) bool {
 		isBuiltIn := strings.HasPrefix(strings.TrimPrefix(c.Name, wire.ObjectStream("")), wire.EventStream(""))
 		return c.Metadata[wire.MetaNamespace] == namespace && !isBuiltIn
 	}
-	if quota == 0 || !counts(config) || maxBytesBefore != 0 && config.MaxBytes <= maxBytesBefore {
+	guaranteed := streammeta.SizeOf(config).Guaranteed
+	if quota == 0 || !counts(config) || guaranteed <= before.Guaranteed {
 		return nil
 	}
-	total, listing := config.MaxBytes, p.JS.ListStreams(ctx)
+	total, listing := guaranteed, p.JS.ListStreams(ctx)
 	for other := range listing.Info() {
 		if counts(other.Config) && other.Config.Name != config.Name {
 			total += max(other.Config.MaxBytes, 0)

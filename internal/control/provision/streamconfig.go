@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,13 +19,20 @@ type streamSpec struct {
 	description     string
 	owner           streammeta.Owner
 	subjects        []string
-	limits          Limits
+	maxAge          time.Duration
+	size            streammeta.Size
 	policy          Policy
 	duplicateWindow time.Duration
 	// isEventStream is true for an event stream. The dispatcher applies the MaxAge of such a stream, and NATS does not.
 	isEventStream bool
-	// unreservedBytes, unless it is 0, is a size limit that is only recorded, for the stream's writers to apply.
-	unreservedBytes int64
+	// isUnreserved means that the size is only recorded, for the stream's writers to apply.
+	isUnreserved bool
+	// isDeferred is true for a stream that a dispatcher creates on first use. The Provisioner only repairs it.
+	isDeferred bool
+	// deferred, unless it is nil, has the deferred streams that a dead-letter stream records for its namespace.
+	deferred []jetstream.StreamConfig
+	// admittedWith has the other streams that this stream is of no use without. Their guarantees must fit too.
+	admittedWith []streamSpec
 	// dropsOldest makes a full stream drop its oldest messages. It is never set for a stream that stores events.
 	dropsOldest bool
 	// perSubject limits the number of messages on each subject, unless it is 0. It also allows rollups.
@@ -53,9 +59,11 @@ func (s streamSpec) appliedTo(current *jetstream.StreamInfo) jetstream.StreamCon
 	if s.isEventStream {
 		recordDeletedEndpoints(config, s.inUse)
 	}
-	if s.unreservedBytes > 0 {
-		config.Metadata[wire.MetaMaxBytes] = strconv.FormatInt(s.unreservedBytes, 10)
+	if s.deferred != nil {
+		streammeta.RecordDeferred(config, s.deferred)
 	}
+	s.size.RecordIn(config)
+	config.MaxBytes = s.reservation(current)
 	config.Subjects = mergeSubjects(config.Subjects, s.subjects)
 
 	// NATS must not drop an event to free space, and must send a PubAck only for an event that it has stored.
@@ -70,25 +78,31 @@ func (s streamSpec) appliedTo(current *jetstream.StreamInfo) jetstream.StreamCon
 	// Only the stream's leader may respond to reads, because the ledger needs the latest data.
 	config.AllowDirect = false
 
-	config.MaxAge, config.Duplicates = s.limits.MaxAge, s.duplicateWindow
+	config.MaxAge, config.Duplicates = s.maxAge, s.duplicateWindow
 	if s.isEventStream {
 		config.MaxAge = 0
 		// If the endpoint that asked for a long MaxAge is deleted, the stream keeps that MaxAge, so that no event is retired early.
 		from := config.Metadata[wire.MetaMaxAgeFrom]
-		if from == "" || slices.Contains(s.endpoints, from) || s.limits.MaxAge >= streammeta.MaxAgeOf(config) {
-			config.Metadata[wire.MetaMaxAge], config.Metadata[wire.MetaMaxAgeFrom] = s.limits.MaxAge.String(), s.maxAgeFrom
+		if from == "" || slices.Contains(s.endpoints, from) || s.maxAge >= streammeta.MaxAgeOf(config) {
+			config.Metadata[wire.MetaMaxAge], config.Metadata[wire.MetaMaxAgeFrom] = s.maxAge.String(), s.maxAgeFrom
 		}
 	}
-
-	// A lower MaxBytes is applied only when the stored data fills at most half of it.
-	// NATS would delete the oldest events to meet the lower limit, even with DiscardNew.
-	switch limit := s.limits.MaxBytes; {
-	case limit == 0:
-		config.MaxBytes = -1
-	case config.MaxBytes > 0 && limit >= config.MaxBytes, int64(current.State.Bytes) <= limit/2:
-		config.MaxBytes = limit
-	}
 	return config
+}
+
+// reservation returns the stream's max_bytes. It is at least the guarantee, and the dispatchers decide the rest.
+func (s streamSpec) reservation(current *jetstream.StreamInfo) int64 {
+	reserved, used := current.Config.MaxBytes, int64(current.State.Bytes)
+	switch {
+	case s.size.Limit == 0 || s.isUnreserved:
+		return -1
+	case reserved <= 0:
+		return max(s.size.Guaranteed, used*3/2)
+	case reserved > s.size.Limit && used <= s.size.Limit/2: // A fuller stream must first retire events, or it would refuse new ones.
+		return s.size.Limit
+	default:
+		return max(reserved, s.size.Guaranteed)
+	}
 }
 
 // mergeSubjects adds the needed subjects to a stream's current subjects, and removes the current subjects that overlap them.

@@ -12,20 +12,15 @@ import (
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
 
-const (
-	// deadLetterMaxAge is how long dead letters are kept. The advisories and the logs are kept equally long.
-	deadLetterMaxAge = 30 * 24 * time.Hour
-	// auxiliaryDivisor divides a namespace's MaxBytes to give the size limit of its advisories, of its nonces and of its attempts.
-	auxiliaryDivisor = 16
-	requestLogBytes  = 4 << 20
-)
+// deadLetterMaxAge is how long dead letters are kept. The advisories and the logs are kept equally long.
+const deadLetterMaxAge = 30 * 24 * time.Hour
 
 // namespaceStream returns a spec with the defaults of an auxiliary stream. The description has a %s for the namespace.
 func (p *Provisioner) namespaceStream(owner streammeta.Owner, name, description string, subjects ...string) streamSpec {
 	policy := p.Policy.Of(owner.Namespace)
 	return streamSpec{
 		name: name, description: "hookjet: " + fmt.Sprintf(description, owner.Namespace), owner: owner, subjects: subjects,
-		policy: policy, limits: Limits{deadLetterMaxAge, policy.Limits.MaxBytes / auxiliaryDivisor}, duplicateWindow: time.Second,
+		policy: policy, maxAge: deadLetterMaxAge, size: policy.logSize(), duplicateWindow: time.Second,
 	}
 }
 
@@ -33,7 +28,7 @@ func (p *Provisioner) namespaceStream(owner streammeta.Owner, name, description 
 func (p *Provisioner) eventStream(requests []*StreamRequest) streamSpec {
 	first := requests[0]
 	spec := p.namespaceStream(first.Owner, first.Stream, "events of namespace %s", wire.Below(wire.StreamSubject(first.Stream)))
-	spec.limits, spec.duplicateWindow = Limits{}, spec.policy.DuplicateWindow
+	spec.maxAge, spec.size, spec.duplicateWindow = 0, streammeta.Size{}, spec.policy.DuplicateWindow
 	spec.isEventStream, spec.livePrefix = true, first.LivePrefix
 	spec.inUse = slices.Concat(spec.subjects, first.Unaccepted)
 	var maxBytes []int64
@@ -43,16 +38,15 @@ func (p *Provisioner) eventStream(requests []*StreamRequest) streamSpec {
 		if request.Err == nil {
 			spec.subjects = append(spec.subjects, wire.Below(request.Subject))
 		}
-		if maxAge := cmp.Or(request.Limits.MaxAge, spec.policy.Limits.MaxAge); maxAge > spec.limits.MaxAge {
-			spec.limits.MaxAge, spec.maxAgeFrom = maxAge, request.Endpoint
+		if maxAge := cmp.Or(request.Limits.MaxAge, spec.policy.Limits.MaxAge); maxAge > spec.maxAge {
+			spec.maxAge, spec.maxAgeFrom = maxAge, request.Endpoint
 		}
-		maxBytes = append(maxBytes, cmp.Or(request.Limits.MaxBytes, spec.policy.Limits.MaxBytes))
+		maxBytes = append(maxBytes, cmp.Or(request.Limits.MaxBytes, spec.policy.namedStreamBytes()))
 	}
 	if spec.name == wire.EventStream(first.Owner.Namespace) {
-		spec.maxAgeFrom = "" // The default stream takes its MaxAge from the policy.
-	}
-	if !slices.Contains(maxBytes, 0) {
-		spec.limits.MaxBytes = slices.Max(maxBytes)
+		spec.maxAgeFrom, spec.size = "", spec.policy.EventSize() // The default stream takes its limits from the policy.
+	} else if !slices.Contains(maxBytes, 0) {
+		spec.size = streammeta.FixedSize(slices.Max(maxBytes))
 	}
 	return spec
 }
@@ -62,16 +56,33 @@ func (p *Provisioner) deadLetterStream(owner streammeta.Owner) streamSpec {
 	subject := wire.Below(wire.DeadLetterSubject(owner.Namespace))
 	spec := p.namespaceStream(owner, wire.DeadLetterStream(owner.Namespace), "dead letters of namespace %s", subject)
 	// The duplicate window is long because the same dead letter may be written again after a crash and a long outage.
-	spec.limits.MaxBytes, spec.duplicateWindow = spec.policy.Limits.MaxBytes, deadLetterMaxAge
+	spec.size, spec.duplicateWindow = spec.policy.deadLetterSize(), deadLetterMaxAge
 	return spec
+}
+
+// deferredStreams returns the specs of the streams that a namespace gets on first use.
+func (p *Provisioner) deferredStreams(requests []*StreamRequest) []streamSpec {
+	specs := []streamSpec{p.requestStream(requests[0].Owner)}
+	if slices.ContainsFunc(requests, p.needsBodyStore) {
+		specs = append(specs, p.bodyStream(requests[0].Owner))
+	}
+	if slices.ContainsFunc(requests, func(r *StreamRequest) bool { return r.QuarantineAge > 0 }) {
+		specs = append(specs, p.quarantineStream(requests))
+	}
+	return slices.DeleteFunc(specs, func(spec streamSpec) bool { return !spec.isDeferred })
+}
+
+func (p *Provisioner) needsBodyStore(r *StreamRequest) bool {
+	return streammeta.MayBeTooLarge(r.MaxBodySize, p.JS.Conn().MaxPayload())
 }
 
 // advisoryStream returns the spec of the stream that stores the advisories about a namespace's failed events.
 // Its subjects name only that namespace's streams, so that other programs can store the advisories of their own streams.
+// It has no subjects if only dispatchers read the events, because they record their failures themselves.
 func (p *Provisioner) advisoryStream(requests []*StreamRequest) streamSpec {
 	var subjects []string
 	for _, request := range requests {
-		if request.Err == nil {
+		if request.Err == nil && request.HasClients {
 			subjects = append(subjects, wire.Terminated.Subject(request.Stream, "*"), wire.MaxDeliveries.Subject(request.Stream, "*"))
 		}
 	}
@@ -86,7 +97,9 @@ func (p *Provisioner) bodyStream(owner streammeta.Owner) streamSpec {
 	bucket := wire.BodyBucket(owner.Namespace)
 	subject := wire.ObjectSubject(bucket)
 	spec := p.namespaceStream(owner, wire.ObjectStream(bucket), "large bodies of namespace %s", subject+".C.>", subject+".M.>")
-	spec.limits, spec.duplicateWindow = Limits{MaxBytes: spec.policy.Limits.MaxBytes}, time.Minute // Every request is shorter.
+	spec.maxAge, spec.size, spec.duplicateWindow = 0, spec.policy.bodyStoreSize(), time.Minute // Every request is shorter.
+	// The dispatchers can keep space free for a stream that does not exist only if they know the capacity.
+	spec.isDeferred = !spec.size.IsFixed() && p.guarantees.capacity > 0
 	return spec
 }
 
@@ -96,7 +109,7 @@ func (p *Provisioner) nonceStream(requests []*StreamRequest) streamSpec {
 	owner := requests[0].Owner
 	subject := wire.Below(wire.NonceSubject(owner.Namespace))
 	spec := p.namespaceStream(owner, wire.NonceStream(owner.Namespace), "which event each signature of namespace %s came with", subject)
-	spec.limits.MaxAge = slices.MaxFunc(requests, func(a, b *StreamRequest) int { return cmp.Compare(a.NonceAge, b.NonceAge) }).NonceAge
+	spec.maxAge = slices.MaxFunc(requests, func(a, b *StreamRequest) int { return cmp.Compare(a.NonceAge, b.NonceAge) }).NonceAge
 	spec.dropsOldest = true
 	return spec
 }
@@ -114,20 +127,21 @@ func (p *Provisioner) attemptStream(owner streammeta.Owner) streamSpec {
 func (p *Provisioner) requestStream(owner streammeta.Owner) streamSpec {
 	subject := wire.Below(wire.RequestSubject(owner.Namespace))
 	spec := p.namespaceStream(owner, wire.RequestStream(owner.Namespace), "requests to namespace %s that stored nothing", subject)
-	spec.limits.MaxBytes, spec.dropsOldest, spec.perSubject = requestLogBytes, true, history.MaxPages
+	spec.size, spec.dropsOldest, spec.perSubject = streammeta.FixedSize(requestLogBytes), true, history.MaxPages
+	spec.isDeferred = !spec.policy.EventSize().IsFixed()
 	return spec
 }
 
 // quarantineStream returns the spec of the stream that keeps a namespace's unverified requests. Its MaxAge is at least the default,
 // so that an endpoint that is deleted and applied again finds its requests. The controller applies each endpoint's own limit.
-// The stream reserves no space, because it is usually empty, and must not keep a namespace from getting its other streams.
 func (p *Provisioner) quarantineStream(requests []*StreamRequest) streamSpec {
 	owner := requests[0].Owner
 	subject := wire.Below(wire.QuarantineSubject(owner.Namespace))
 	spec := p.namespaceStream(owner, wire.QuarantineStream(owner.Namespace), "sealed requests to namespace %s that did not verify", subject)
-	spec.limits, spec.unreservedBytes = Limits{MaxAge: route.DefaultQuarantineAge}, spec.policy.quarantineBytes()
+	spec.maxAge, spec.size = route.DefaultQuarantineAge, spec.policy.quarantineSize()
+	spec.isUnreserved, spec.isDeferred = spec.policy.EventSize().Limit == 0, !spec.policy.EventSize().IsFixed()
 	for _, request := range requests {
-		spec.limits.MaxAge = max(spec.limits.MaxAge, request.QuarantineAge)
+		spec.maxAge = max(spec.maxAge, request.QuarantineAge)
 	}
 	return spec
 }

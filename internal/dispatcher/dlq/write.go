@@ -16,6 +16,7 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/subscription"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
+	"github.com/hookjet/hookjet/internal/store/pool"
 )
 
 // batchSize and batchBytes limit how many events are copied at a time. NATS disconnects a client that has 64 MiB waiting for it.
@@ -128,7 +129,11 @@ func (c *Consumer) deadLetterUnread(ctx context.Context, first *natsio.Message, 
 func (c *Consumer) publish(ctx context.Context, deadLetters []*nats.Msg) (int, error) {
 	fitting := len(deadLetters)
 	if c.leavesReserve && fitting > 0 {
-		free, err := c.freeSpace(ctx)
+		needed := 0
+		for _, deadLetter := range deadLetters {
+			needed += deadLetter.Size()
+		}
+		free, err := c.freeSpace(ctx, needed)
 		if err != nil {
 			return 0, err
 		}
@@ -158,7 +163,7 @@ func (c *Consumer) checkSpace(ctx context.Context, event *natsio.Message) error 
 	if c.dropsWhenFull || event == nil {
 		return nil
 	}
-	free, err := c.freeSpace(ctx)
+	free, err := c.freeSpace(ctx, int(natsio.SizeOf(event)))
 	if err == nil && free < int64(natsio.SizeOf(event)) {
 		return c.writeError(errNoSpace)
 	}
@@ -166,8 +171,9 @@ func (c *Consumer) checkSpace(ctx context.Context, event *natsio.Message) error 
 }
 
 // freeSpace returns the number of bytes in the dead-letter stream that the consumer's dead letters may still use.
-func (c *Consumer) freeSpace(ctx context.Context) (int64, error) {
-	stream, err := natsio.Open(ctx, c.finder.js, wire.DeadLetterStream(c.Owner.Namespace))
+// It first lets the stream grow for the needed bytes.
+func (c *Consumer) freeSpace(ctx context.Context, needed int) (int64, error) {
+	stream, err := pool.OpenWithRoom(ctx, c.finder.js, wire.DeadLetterStream(c.Owner.Namespace), int64(needed))
 	if err != nil {
 		return 0, c.writeError(err)
 	}

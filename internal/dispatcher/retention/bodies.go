@@ -13,6 +13,7 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
+	"github.com/hookjet/hookjet/internal/store/pool"
 )
 
 // BodySweeper deletes the large bodies of one namespace to which no event, dead letter or replay refers.
@@ -68,7 +69,7 @@ func (s *BodySweeper) Sweep(ctx context.Context, store jetstream.Stream, hasShor
 			}
 		}
 	}
-	store, err := natsio.Open(ctx, s.JS, store.CachedInfo().Config.Name)
+	store, err := pool.OpenWithRoom(ctx, s.JS, store.CachedInfo().Config.Name, 0)
 	if err != nil {
 		return err
 	}

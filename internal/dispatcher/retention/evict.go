@@ -49,10 +49,10 @@ func (s *BodySweeper) evictBodies(ctx context.Context, store *jetstream.StreamIn
 		return reduceTo(uint64(keptInShortage*float64(store.State.Bytes)), false)
 	}
 	bytesBefore := bytes
-	if err := reduceTo(shareOfLimit(store, lowWatermark), false); err != nil || bytes < bytesBefore {
+	if err := reduceTo(shareOfSize(store, lowWatermark), false); err != nil || bytes < bytesBefore {
 		return err
 	}
-	return reduceTo(shareOfLimit(store, lastResortWatermark), true)
+	return reduceTo(shareOfSize(store, lastResortWatermark), true)
 }
 
 // releaseBody tries to retire the event that refers to a body, and reports whether the reference no longer counts.

@@ -19,10 +19,11 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/subscription"
 	"github.com/hookjet/hookjet/internal/dispatcher/dlq"
 	"github.com/hookjet/hookjet/internal/store/ledger"
+	"github.com/hookjet/hookjet/internal/store/pool"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
 
-// These constants are shares of the size limit of an event stream or a body store.
+// These constants are shares of the size of an event stream or a body store.
 const (
 	// A stream that is above highWatermark is reduced to lowWatermark.
 	highWatermark, lowWatermark = 0.8, 0.7
@@ -71,13 +72,17 @@ func (g goal) excess(s *dlq.Stream) uint64 {
 	return max(s.CachedInfo().State.Bytes, g.keptBytes) - g.keptBytes
 }
 
-// isAbove reports whether a stream has a size limit and uses more than a share of it.
+// isAbove reports whether a stream has a size limit and uses more than a share of its size.
+// The stream of a deleted owner is exempt, because it reserves only what it holds and gets no new events.
 func isAbove(info *jetstream.StreamInfo, share float64) bool {
-	return info.Config.MaxBytes > 0 && info.State.Bytes > shareOfLimit(info, share)
+	claim := pool.ClaimOf(info)
+	return claim.Limit > 0 && !claim.IsReleased() && info.State.Bytes > shareOfSize(info, share)
 }
 
-func shareOfLimit(info *jetstream.StreamInfo, share float64) uint64 {
-	return uint64(share * float64(info.Config.MaxBytes))
+// shareOfSize returns a share of a stream's reservation, or of its limit if that was lowered below the reservation.
+func shareOfSize(info *jetstream.StreamInfo, share float64) uint64 {
+	claim := pool.ClaimOf(info)
+	return uint64(share * float64(min(claim.Reserved, claim.Limit)))
 }
 
 // Retire removes the events that have reached the stream's maxAge. It also removes the oldest events if the stream is nearly full,
@@ -124,6 +129,15 @@ func (r *Retirer) retireByAge(ctx context.Context, s *dlq.Stream) error {
 }
 
 func (r *Retirer) retireBySize(ctx context.Context, s *dlq.Stream, consumers []*dlq.Consumer, hasShortage bool) error {
+	if isAbove(s.CachedInfo(), lowWatermark) {
+		grown, err := pool.MakeRoom(ctx, r.JS, s.Stream, 0)
+		if err == nil && grown != s.Stream {
+			err = s.Refresh(ctx)
+		}
+		if err != nil && !isAbove(s.CachedInfo(), lastResortWatermark) { // The stream may still grow, so its events can wait.
+			return err
+		}
+	}
 	info := s.CachedInfo()
 	if !hasShortage && !isAbove(info, highWatermark) {
 		return nil
@@ -138,7 +152,12 @@ func (r *Retirer) retireBySize(ctx context.Context, s *dlq.Stream, consumers []*
 		return err
 	}
 
-	g.keptBytes, g.Own, g.Foreign = shareOfLimit(info, lowWatermark), dlq.DeadLetter, dlq.DeadLetter
+	g.keptBytes, g.Own, g.Foreign = shareOfSize(info, lowWatermark), dlq.DeadLetter, dlq.DeadLetter
+	mayDropForeign := true
+	if claim := pool.ClaimOf(info); claim.Reserved != claim.Limit {
+		// The pool is short, or the limit was lowered. A dead letter would need as much space as its event, so pending events stay.
+		g.Own, g.Foreign = dlq.Keep, dlq.Keep
+	}
 	if slices.ContainsFunc(consumers, func(c *dlq.Consumer) bool { return subscription.Pending(c.ConsumerInfo) > 0 }) {
 		// Subscribers must not get dead letters only because an endpoint without consumers has filled the stream.
 		isMostlyUnread, err := r.unread.isOverHalf(ctx, s, g.filters)
@@ -146,16 +165,16 @@ func (r *Retirer) retireBySize(ctx context.Context, s *dlq.Stream, consumers []*
 			return err
 		}
 		if isMostlyUnread {
-			g.Own, g.Foreign = dlq.Keep, dlq.Keep
+			g.Own, g.Foreign, mayDropForeign = dlq.Keep, dlq.Keep, false
 		}
 	}
 	isProgressing, err := r.pursue(ctx, s, g, &r.bySize)
-	isStuck := !isProgressing && isAbove(s.CachedInfo(), lastResortWatermark) && r.bySize.skippedBytes > shareOfLimit(info, maxBlockedShare)
-	if !isStuck || g.Foreign == dlq.Keep || !slices.ContainsFunc(consumers, (*dlq.Consumer).IsForeign) {
+	isStuck := !isProgressing && isAbove(s.CachedInfo(), lastResortWatermark) && r.bySize.skippedBytes > shareOfSize(info, maxBlockedShare)
+	if !isStuck || !mayDropForeign || !slices.ContainsFunc(consumers, (*dlq.Consumer).IsForeign) {
 		return err
 	}
 	// The full dead-letter stream of another namespace must not stop this stream from storing new events.
-	g.keptBytes, g.Foreign = shareOfLimit(info, highWatermark), dlq.DeadLetterOrDrop
+	g.keptBytes, g.Foreign = shareOfSize(info, highWatermark), dlq.DeadLetterOrDrop
 	_, lastResortErr := r.pursue(ctx, s, g, &r.lastResort)
 	return errors.Join(err, lastResortErr)
 }

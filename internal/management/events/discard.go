@@ -49,7 +49,9 @@ func (s Service) discard(ctx context.Context, request BulkRequest, remove remove
 	if err != nil {
 		return err
 	}
-	records := &history.Writer[discardRecord]{Conn: s.JS.Conn(), Subject: s.discardSubject(), Delay: time.Second}
+	records := &history.Writer[discardRecord]{
+		Conn: s.JS.Conn(), Subject: s.discardSubject(), DeferredStream: wire.RequestStream(s.Namespace), Delay: time.Second,
+	}
 	defer records.Flush()
 	apply := func(ctx context.Context, batch []*natsio.Message, _ *BulkProgress) error {
 		for _, m := range batch {

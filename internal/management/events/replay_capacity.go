@@ -11,9 +11,10 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/subscription"
+	"github.com/hookjet/hookjet/internal/store/pool"
 )
 
-// unrestrictedShare is the share of a stream's size limit that replays may fill without restriction.
+// unrestrictedShare is the share of a stream's reservation that replays may fill without restriction.
 // The dispatcher starts to retire events before a stream is this full.
 const unrestrictedShare = 0.9
 
@@ -63,7 +64,7 @@ func (l replayLimiter) capacity(ctx context.Context, batch []*natsio.Message) (c
 		}
 		name := to.consumer.Stream
 		if streams[name] == nil {
-			stream, err := natsio.Open(ctx, l.js, name)
+			stream, err := pool.OpenWithRoom(ctx, l.js, name, int64(len(m.Data)+deadletter.Overhead))
 			if err != nil {
 				return 0, "", err
 			}

@@ -32,6 +32,8 @@ type Entry interface{ At() time.Time }
 type Writer[E Entry] struct {
 	Conn    *nats.Conn
 	Subject string
+	// DeferredStream names the log's stream if it may not exist yet. The Writer then asks the dispatchers to create it.
+	DeferredStream string
 	// Delay is how long a page that is not full waits for more entries.
 	Delay time.Duration
 	// FullAt is the size in bytes at which a page is full, even if it has fewer entries than usual. 0 means no size limit.
@@ -45,6 +47,8 @@ type Writer[E Entry] struct {
 
 	// sending is held while pages are published, which keeps them in order.
 	sending sync.Mutex
+	// confirmedAt is when a dispatcher last confirmed that DeferredStream exists.
+	confirmedAt time.Time
 }
 
 // Add records an entry. It never waits for NATS, because another goroutine publishes the pages.
@@ -98,7 +102,16 @@ func (w *Writer[E]) send() {
 	w.sending.Lock()
 	defer w.sending.Unlock()
 	for page := w.nextUnsent(); page != nil; page = w.nextUnsent() {
+		w.requestStream()
 		_ = w.Conn.Publish(w.Subject, page) // a log may lose pages during an outage
+	}
+}
+
+// requestStream asks for DeferredStream, unless it was there a short time ago. The caller holds sending.
+func (w *Writer[E]) requestStream() {
+	if w.DeferredStream != "" && time.Since(w.confirmedAt) > time.Minute &&
+		natsio.RequestRoom(context.Background(), w.Conn, w.DeferredStream, 0) == nil {
+		w.confirmedAt = time.Now()
 	}
 }
 

@@ -84,14 +84,8 @@ func EntryOf(message *natsio.Message) Entry {
 	return entry
 }
 
-// The stream has two kinds of subjects below wire.QuarantineSubject:
-//
-//	request.<endpoint>.<sender>.<size>  a sealed request
-//	network.<endpoint>.<network>        an empty message, which says that the network has sent an authentic request
-const (
-	requestKind = "request"
-	networkKind = "network"
-)
+// requestKind starts the subject of a sealed request below wire.QuarantineSubject: request.<endpoint>.<sender>.<size>.
+const requestKind = "request"
 
 // Requests returns the filter for an endpoint's quarantined requests. The endpoint may be "*".
 func Requests(namespace, endpoint string) string {
@@ -102,10 +96,9 @@ func subjectOf(namespace string, tokens ...string) string {
 	return wire.QuarantineSubject(namespace) + "." + strings.Join(tokens, ".")
 }
 
-// subject is a parsed subject of either kind.
+// subject is the parsed subject of a request.
 type subject struct {
 	namespace, kind, endpoint string
-	network                   string
 	sender                    Sender
 	size                      int64
 }
@@ -113,7 +106,7 @@ type subject struct {
 func parseSubject(text string) (s subject) {
 	var tokens [7]string
 	copy(tokens[:], strings.Split(text, "."))
-	s.namespace, s.kind, s.endpoint, s.network, s.sender = tokens[2], tokens[3], tokens[4], tokens[5], senderOfToken(tokens[5])
-	s.size, _ = strconv.ParseInt(tokens[6], 10, 64) // The subject of a network has no size.
+	s.namespace, s.kind, s.endpoint, s.sender = tokens[2], tokens[3], tokens[4], senderOfToken(tokens[5])
+	s.size, _ = strconv.ParseInt(tokens[6], 10, 64) // A subject that is not a request has no size.
 	return s
 }

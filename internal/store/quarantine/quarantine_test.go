@@ -35,13 +35,22 @@ func TestStrangersLeaveHalfOfAShareAndOneGroupLeavesRoomForTheOthers(t *testing.
 	})
 }
 
+func TestANetworkIsKnownOnlyToItsEndpoint(t *testing.T) {
+	js, network := testkit.Connect(t, testkit.StartNATS(t).URL), netip.MustParsePrefix("192.0.2.0/24")
+	testkit.Provision(t, js, testkit.StreamPolicy(), "shop", wire.EventStream("shop"))
+	testkit.Must(js.PublishMsg(t.Context(), quarantine.NetworkMessage("shop", "a", network)))
+	own, other := testkit.Must(quarantine.ReadNetworks(t.Context(), js, "shop", "a")), testkit.Must(quarantine.ReadNetworks(t.Context(), js, "shop", "b"))
+	if !own.Has(network) || own.Has(netip.MustParsePrefix("192.0.3.0/24")) || other.Has(network) {
+		t.Errorf("endpoint a knows %v, and endpoint b knows %v", own, other)
+	}
+}
+
 func TestSweepRemovesExactlyTheChosenRequestsAndUsageFollows(t *testing.T) {
 	js := testkit.Connect(t, testkit.StartNATS(t).URL)
 	testkit.Provision(t, js, testkit.StreamPolicy(), "shop", wire.EventStream("shop"))
-	name, network := wire.QuarantineStream("shop"), netip.MustParsePrefix("192.0.2.0/24")
+	name := wire.QuarantineStream("shop")
 	testkit.Property(t, func(rt *rapid.T) {
 		testkit.Check(t, testkit.Stream(t, js, name).Purge(t.Context()))
-		testkit.Must(js.PublishMsg(t.Context(), quarantine.NetworkMessage("shop", "a", network)))
 		var from uint64
 		var want []string
 		removed, skipped := map[string]bool{}, rapid.IntRange(0, 2).Draw(rt, "requests before the range")
@@ -78,8 +87,7 @@ func TestSweepRemovesExactlyTheChosenRequestsAndUsageFollows(t *testing.T) {
 		for _, u := range usage {
 			counted, bytes = counted+u.Requests[3]+u.Requests[quarantine.KnownSender], bytes+u.Bytes[3]+u.Bytes[quarantine.KnownSender]
 		}
-		a, b := usage["a"], usage["b"]
-		if !slices.Equal(got, want) || counted != int64(len(want)) || !a.Knows(network) || b.Knows(network) {
+		if !slices.Equal(got, want) || counted != int64(len(want)) {
 			rt.Fatalf("got %q and the usage %v, want %q", got, usage, want)
 		}
 		if stored := int64(stream.CachedInfo().State.Bytes); len(want) > 0 && bytes < stored {

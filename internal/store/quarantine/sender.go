@@ -1,12 +1,9 @@
 package quarantine
 
 import (
-	"encoding/hex"
 	"hash/crc32"
 	"net/netip"
 	"strconv"
-
-	"github.com/nats-io/nats.go"
 )
 
 // StrangerGroups is the number of groups into which the networks of strangers are hashed.
@@ -35,14 +32,4 @@ func senderOfToken(token string) Sender {
 		return Sender(group % StrangerGroups)
 	}
 	return KnownSender
-}
-
-// NetworkMessage builds the message that records a network as known to an endpoint. The record lets a receiver recognise the
-// provider after a restart, although no request verifies any more.
-func NetworkMessage(namespace, endpoint string, network netip.Prefix) *nats.Msg {
-	return &nats.Msg{Subject: subjectOf(namespace, networkKind, endpoint, networkToken(network))}
-}
-
-func networkToken(network netip.Prefix) string {
-	return "n" + hex.EncodeToString(network.Addr().AsSlice())
 }

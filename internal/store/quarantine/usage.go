@@ -3,46 +3,33 @@ package quarantine
 import (
 	"context"
 	"math/bits"
-	"net/netip"
-	"strconv"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
-	"github.com/hookjet/hookjet/consumer/shared/wire"
+	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
 
 // Usage says how much of its namespace's quarantine one endpoint uses.
 type Usage struct {
 	// Requests and Bytes are indexed by Sender.
 	Requests, Bytes [KnownSender + 1]int64
-	networks        map[string]bool
 }
 
 // ReadUsage returns the usage of the endpoints that have any, by name. The endpoint may be "*". The stream must have just been opened.
 func ReadUsage(ctx context.Context, stream jetstream.Stream, namespace, endpoint string) (map[string]Usage, error) {
-	counts, err := natsio.CountsIn(ctx, stream, subjectOf(namespace, "*", endpoint, ">"))
+	counts, err := natsio.CountsIn(ctx, stream, Requests(namespace, endpoint))
 	byEndpoint := map[string]Usage{}
 	for text, count := range counts {
 		subject := parseSubject(text)
 		usage := byEndpoint[subject.endpoint]
-		if usage.networks == nil {
-			usage.networks = map[string]bool{}
-		}
-		if subject.kind == networkKind {
-			usage.networks[subject.network] = true
-		} else {
-			usage.Requests[subject.sender] += int64(count)
-			usage.Bytes[subject.sender] += int64(count) * subject.size
-		}
+		usage.Requests[subject.sender] += int64(count)
+		usage.Bytes[subject.sender] += int64(count) * subject.size
 		byEndpoint[subject.endpoint] = usage
 	}
 	return byEndpoint, err
 }
-
-// Knows reports whether a receiver has recorded an authentic request from the network.
-func (u *Usage) Knows(network netip.Prefix) bool { return u.networks[networkToken(network)] }
 
 // Share is the part of a namespace's quarantine that one endpoint may use.
 type Share struct {
@@ -54,7 +41,7 @@ type Share struct {
 
 // ShareOf returns the share of each endpoint. The shares are equal, so a flood at one endpoint costs the other endpoints nothing.
 func ShareOf(stream *jetstream.StreamInfo, endpoints int) Share {
-	limit, _ := strconv.ParseInt(stream.Config.Metadata[wire.MetaMaxBytes], 10, 64) // Without a limit, there is no room.
+	limit := streammeta.SizeOf(stream.Config).Limit
 	return Share{Bytes: limit / int64(max(endpoints, 1)), streamBytes: limit, streamFree: limit - int64(stream.State.Bytes)}
 }
 

@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 )
@@ -32,8 +33,19 @@ func FixedSize(bytes int64) Size { return Size{Guaranteed: bytes, Limit: bytes} 
 // IsFixed reports whether the stream takes nothing from the pool.
 func (s Size) IsFixed() bool { return s.Guaranteed >= s.Limit }
 
+// IsReleased reports whether the stream has lost its guarantee, because its owner is deleted. It reserves only what it holds.
+func (s Size) IsReleased() bool { return s.Guaranteed == 0 && s.Limit > 0 }
+
 // RecordIn writes the bounds to a stream's metadata. It does not change the stream's max_bytes.
 func (s Size) RecordIn(config jetstream.StreamConfig) {
 	config.Metadata[wire.MetaGuaranteedBytes] = strconv.FormatInt(s.Guaranteed, 10)
 	config.Metadata[wire.MetaMaxBytes] = strconv.FormatInt(s.Limit, 10)
+}
+
+// FormatBytes formats a size as a Kubernetes quantity. It rounds a size over 1Mi down to whole Mi.
+func FormatBytes[N int64 | uint64](bytes N) string {
+	if bytes > 1<<20 {
+		bytes = bytes >> 20 << 20
+	}
+	return resource.NewQuantity(int64(bytes), resource.BinarySI).String()
 }

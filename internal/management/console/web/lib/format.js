@@ -16,6 +16,12 @@ export const millis = orDash((ms) => (ms >= 1000 ? `${short(ms / 1000)} s` : `${
 /** @param {number} size */
 export const bytes = (size) => (size < 1000 ? `${size} B` : size < 1e6 ? `${short(size / 1e3)} kB` : `${short(size / 1e6)} MB`);
 
+/** Formats a size in the units of the chart's values. @param {number} size */
+export function binaryBytes(size) {
+  const power = Math.min(Math.floor(Math.log2(Math.max(size, 1)) / 10), 4);
+  return `${Number((size / 1024 ** power).toFixed(1))} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;
+}
+
 /** @param {number} count @param {string} noun */
 export const plural = (count, noun) => `${full(count)} ${noun}${count === 1 ? '' : 's'}`;
 

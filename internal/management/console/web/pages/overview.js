@@ -2,7 +2,7 @@
 import {chart, windows} from '../lib/chart.js';
 import {badge, card, emptyState, heading, table, tile, toneOf} from '../lib/components.js';
 import {h, render} from '../lib/dom.js';
-import {millis, number, percent, plural} from '../lib/format.js';
+import {binaryBytes, dateTime, millis, number, percent, plural} from '../lib/format.js';
 import {quarantineBanners} from './quarantine.js';
 
 /** @import {Column} from '../lib/components.js' */
@@ -94,6 +94,7 @@ export async function overviewPage(page) {
       tables,
       !subscription && endpointsCard(endpoints, statistics, overviewLink),
       subscriptionsCard(page, subscriptions, statistics, overviewLink),
+      storageCard(endpoints),
     );
   });
 
@@ -160,6 +161,21 @@ function endpointsCard(endpoints, statistics, overviewLink) {
   ];
   const advice = 'An endpoint gives a provider a URL to post to. This command prints an example manifest:';
   return card('Endpoints', endpoints.length ? table(columns, endpoints) : emptyState('No endpoints', advice, 'hookjet providers stripe'));
+}
+
+/** @param {API.Endpoint[]} endpoints */
+function storageCard(endpoints) {
+  const rows = endpoints.flatMap(({name, stream, storage}) => (storage ? [{name, stream, ...storage}] : []));
+  /** @type {Column<(typeof rows)[number]>[]} */
+  const columns = [
+    ['Endpoint', ({name}) => name],
+    ['Events reach back to', ({oldestEventTime}) => (oldestEventTime ? `about ${dateTime(oldestEventTime)}` : 'no events')],
+    ['Stream', ({stream}) => h('span.mono', stream)],
+    ['Stream uses about', ({usedBytes}) => binaryBytes(usedBytes), 'number'],
+    ['Guaranteed', ({guaranteedBytes}) => (guaranteedBytes ? binaryBytes(guaranteedBytes) : 'nothing'), 'number'],
+    ['Limit', ({limitBytes}) => (limitBytes ? binaryBytes(limitBytes) : 'none'), 'number'],
+  ];
+  return rows.length > 0 && card('Storage', table(columns, rows));
 }
 
 /** @param {string} namespace */

@@ -1,0 +1,126 @@
+// Package pool decides how much of NATS's storage each stream may reserve.
+//
+// A stream's max_bytes is its reservation, and NATS keeps the sum of all reservations within its storage. Each stream always has its
+// guarantee. The rest of the storage is the pool, from which a stream can grow up to its limit.
+//
+// Start with Pool.Next, which computes the reservations and calls no server. The dispatchers apply its results. A writer that needs
+// more space asks them through Requester or MakeRoom.
+package pool
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/hookjet/hookjet/consumer/shared/natsio"
+	"github.com/hookjet/hookjet/consumer/shared/wire"
+	"github.com/hookjet/hookjet/internal/store/streammeta"
+)
+
+// Pool is the storage of NATS, with the streams that use it.
+type Pool struct {
+	// Capacity is the number of bytes that the streams on one server may reserve. It is 0 if that number is not known.
+	Capacity int64
+	// Claims are indexed by the name of their stream.
+	Claims map[string]Claim
+}
+
+// Claim describes the space that one stream has and needs.
+type Claim struct {
+	streammeta.Size
+	Used, Reserved int64
+	// Needed is the size of a write that is waiting for space.
+	Needed int64
+	// Servers names the servers that store the stream.
+	Servers []string
+	// Deferred is the configuration of a stream that does not exist yet. Its guarantee counts as reserved.
+	Deferred *jetstream.StreamConfig
+
+	// dropsOldest is true for a log, which frees space by itself when its reservation is lowered.
+	dropsOldest bool
+	// isQuarantine is true for a stream that strangers can fill.
+	isQuarantine bool
+}
+
+// Of returns the pool of the listed streams. It omits the streams that did not respond.
+func Of(streams natsio.Listing) Pool {
+	p := Pool{Claims: make(map[string]Claim, len(streams))}
+	for name, info := range streams {
+		if info == nil {
+			continue
+		}
+		p.Claims[name] = ClaimOf(info)
+		for _, config := range streammeta.DeferredOf(info.Config) {
+			if _, exists := streams[config.Name]; !exists {
+				claim := ClaimOf(&jetstream.StreamInfo{Config: config, Cluster: info.Cluster})
+				claim.Deferred = &config
+				p.Claims[config.Name] = claim
+			}
+		}
+	}
+	if bucket := streams[wire.LedgerStream]; bucket != nil {
+		p.Capacity, _ = strconv.ParseInt(bucket.Config.Metadata[wire.MetaCapacity], 10, 64) // Without the key, it is not known.
+	}
+	return p
+}
+
+// ClaimOf returns the claim of a stream. A stream without a max_bytes counts as having reserved exactly what it holds.
+func ClaimOf(info *jetstream.StreamInfo) Claim {
+	c := Claim{
+		Size: streammeta.SizeOf(info.Config), Used: int64(info.State.Bytes), Reserved: info.Config.MaxBytes, Servers: []string{""},
+		dropsOldest:  info.Config.Discard == jetstream.DiscardOld,
+		isQuarantine: strings.HasPrefix(info.Config.Name, wire.QuarantineStream("")),
+	}
+	switch {
+	case info.Config.Storage == jetstream.MemoryStorage:
+		return Claim{}
+	case c.Reserved <= 0:
+		c.Size, c.Reserved = streammeta.Size{}, c.Used
+	}
+	if info.Cluster != nil {
+		c.Servers[0] = info.Cluster.Leader
+		for _, replica := range info.Cluster.Replicas {
+			c.Servers = append(c.Servers, replica.Name)
+		}
+	}
+	return c
+}
+
+// HasRoom reports whether the waiting write fits into the reservation.
+func (c Claim) HasRoom() bool { return c.Limit == 0 || c.Used+c.Needed <= c.Reserved }
+
+// Usage sums up the claims on one server.
+type Usage struct{ Used, Guaranteed, Reserved int64 }
+
+// Fullest returns the usage of the server on which the most is reserved.
+func (p Pool) Fullest() (fullest Usage) {
+	for _, claims := range p.byServer() {
+		if usage := usageOf(claims); usage.Reserved >= fullest.Reserved {
+			fullest = usage
+		}
+	}
+	return fullest
+}
+
+func usageOf(claims []namedClaim) (usage Usage) {
+	for _, c := range claims {
+		usage.Used, usage.Guaranteed, usage.Reserved = usage.Used+c.Used, usage.Guaranteed+c.Guaranteed, usage.Reserved+c.Reserved
+	}
+	return usage
+}
+
+type namedClaim struct {
+	name string
+	Claim
+}
+
+func (p Pool) byServer() map[string][]namedClaim {
+	byServer := map[string][]namedClaim{}
+	for name, c := range p.Claims {
+		for _, server := range c.Servers {
+			byServer[server] = append(byServer[server], namedClaim{name, c})
+		}
+	}
+	return byServer
+}
