@@ -17,6 +17,7 @@ import (
 	"github.com/hookjet/hookjet/internal/provider/signature"
 	"github.com/hookjet/hookjet/internal/route"
 	"github.com/hookjet/hookjet/internal/store/ledger"
+	"github.com/hookjet/hookjet/internal/store/pool"
 	"github.com/hookjet/hookjet/receiver/internal/bodybudget"
 )
 
@@ -42,6 +43,7 @@ type endpoint struct {
 	bodyUsage     bodybudget.EndpointUsage
 	knownNetworks *knownNetworks
 	quarantine    *quarantineShare
+	nonceMeter    pool.Meter
 	refusals      *sync.Map // from route.StorageFault to lastRefusal
 }
 

@@ -72,6 +72,7 @@ func (req *requestState) claimNonce(nonce, value string) (first string, refusal 
 		Header:  nats.Header{jetstream.ExpectedLastSubjSeqHeader: {"0"}},
 		Data:    []byte(value),
 	}
+	e.nonceMeter.Add(req.receiver.js.Conn(), wire.NonceStream(e.Namespace), claim.Size())
 	refusal = req.retry(func() error {
 		first = value
 		_, err := req.await(req.receiver.publisher.Start(claim, req.attemptTimeout()))

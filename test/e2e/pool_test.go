@@ -27,8 +27,7 @@ func teamEndpoint(namespace string) string {
 
 // postSized sends one event of about the given size to a namespace's endpoint, and expects a status.
 func (s *devProcess) postSized(namespace, secret string, bytes, want int) error {
-	sender := &installation{receivers: []replica{s.replica}}
-	sender.t = s.t
+	sender := &installation{apiServer: &apiServer{t: s.t}, receivers: []replica{s.replica}}
 	return sender.post(namespace, secret, provider.SampleRequest{Body: fmt.Appendf(nil, `{"padding":"%s"}`, strings.Repeat(" ", bytes))}, want)
 }
 
@@ -48,9 +47,9 @@ func TestAFloodTakesThePoolAndLeavesEveryGuarantee(t *testing.T) {
 	s := startPooled(t, serverOf30Mi, "--volume-bytes", "32Mi")
 	s.apply(true, teamEndpoint("quiet"))
 	s.awaitOutput("Endpoint quiet/github is Ready")
-	s.awaitOutput("Subscription shop/app is")
+	s.awaitOutput("Subscription shop/app is Paused")
 	streams := testkit.Must(natsio.StreamsOn(t.Context(), s.js, ""))
-	if streams = slices.DeleteFunc(streams, func(name string) bool { return !strings.Contains(name, "quiet") }); len(streams) != 2 {
+	if streams = slices.DeleteFunc(streams, func(name string) bool { return !strings.Contains(name, "quiet") }); len(streams) != 3 { // Events, dead letters and advisories.
 		t.Errorf("an idle namespace has the streams %v", streams)
 	}
 
@@ -130,7 +129,7 @@ func TestLoweringALimitRemovesOnlyAcknowledgedEvents(t *testing.T) {
 	t.Parallel()
 	s := startPooled(t, serverOf30Mi)
 	s.apply(true)
-	s.awaitOutput("Subscription shop/app is")
+	s.awaitOutput("Subscription shop/app is Paused")
 	s.store(200)
 	s.Kill()
 	s.replica = launchReplica(t, "dev", "-f", s.manifest, "--nats-url", s.js.Conn().ConnectedUrl(), "--stream-max-bytes", "1Mi",

@@ -34,8 +34,11 @@ func (c *Converger) readStorage(ctx context.Context, endpoints []*endpoint) {
 	oldest := make([]oldestEvent, len(endpoints))
 	_ = natsio.Each(endpoints, func(i int, e *endpoint) error { // An error leaves the status as it is.
 		e.storage, oldest[i] = e.Object.Status.Storage, c.oldestEvents[e.Object.UID]
-		stream := c.provisioner.Listing()[e.Route.Stream]
-		if stream == nil || !e.Route.Provisioned {
+		if !e.Route.Provisioned {
+			return nil
+		}
+		stream := c.provisioner.Listed(ctx, e.Route.Stream)
+		if stream == nil {
 			return nil
 		}
 		if !oldest[i].isCurrent(stream) {

@@ -45,7 +45,7 @@ func (c *Converger) provisionStreams(ctx context.Context, snapshot Snapshot, end
 		}
 		request := e.streamRequest(snapshot.Owners[e.Route.Namespace])
 		request.Watched = slices.ContainsFunc(watchers[e.Route.Key()], e.allows)
-		request.HasClients = request.Watched || watchers == nil // Without accounts, any program may create a consumer.
+		request.OnlyPushed = !request.Watched && watchers != nil // Without accounts, any program may create a consumer.
 		requests, accepted = append(requests, request), append(accepted, e)
 	}
 	for _, request := range requests {

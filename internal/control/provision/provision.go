@@ -42,8 +42,8 @@ type StreamRequest struct {
 	AllowedNamespaces []string
 	// Watched is true if some subscription has credentials that allow it to watch the events live.
 	Watched bool
-	// HasClients is true if programs other than the dispatchers may read the events.
-	HasClients bool
+	// OnlyPushed is true if no program other than the dispatchers can read the events.
+	OnlyPushed bool
 	// Unaccepted has the subject filters of the namespace's endpoints that exist but are not Accepted. Their events are kept.
 	Unaccepted []string
 
@@ -117,8 +117,15 @@ func (p *Provisioner) startPass(ctx context.Context, needsBucket bool) (err erro
 	return err
 }
 
-// Listing returns the streams as they were at the start of the last call of Provision, or nil if NATS did not list them.
-func (p *Provisioner) Listing() natsio.Listing { return p.listing }
+// Listed returns a stream as it was at the start of the last call of Provision, or as it is now if that call has created it.
+// It returns nil if the stream does not exist or does not respond.
+func (p *Provisioner) Listed(ctx context.Context, name string) *jetstream.StreamInfo {
+	info, existed := p.listing[name]
+	if !existed && p.listing != nil {
+		info, _ = p.lookUp(ctx, name) // After an error, it is nil.
+	}
+	return info
+}
 
 func namespaceOf(r *StreamRequest) string { return r.Owner.Namespace }
 

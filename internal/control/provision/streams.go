@@ -44,7 +44,10 @@ func (p *Provisioner) eventStream(requests []*StreamRequest) streamSpec {
 		maxBytes = append(maxBytes, cmp.Or(request.Limits.MaxBytes, spec.policy.namedStreamBytes()))
 	}
 	if spec.name == wire.EventStream(first.Owner.Namespace) {
-		spec.maxAgeFrom, spec.size = "", spec.policy.EventSize() // The default stream takes its limits from the policy.
+		spec.maxAgeFrom = "" // The default stream takes its MaxAge from the policy.
+	}
+	if spec.name == wire.EventStream(first.Owner.Namespace) && first.Limits.MaxBytes == 0 {
+		spec.size = spec.policy.EventSize()
 	} else if !slices.Contains(maxBytes, 0) {
 		spec.size = streammeta.FixedSize(slices.Max(maxBytes))
 	}
@@ -82,7 +85,7 @@ func (p *Provisioner) needsBodyStore(r *StreamRequest) bool {
 func (p *Provisioner) advisoryStream(requests []*StreamRequest) streamSpec {
 	var subjects []string
 	for _, request := range requests {
-		if request.Err == nil && request.HasClients {
+		if request.Err == nil && !request.OnlyPushed {
 			subjects = append(subjects, wire.Terminated.Subject(request.Stream, "*"), wire.MaxDeliveries.Subject(request.Stream, "*"))
 		}
 	}

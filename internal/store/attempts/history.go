@@ -61,7 +61,7 @@ type History = history.Writer[Attempt]
 
 // NewHistory returns the history of a consumer. Call Flush after the last attempt.
 func NewHistory(conn *nats.Conn, namespace, consumer string) *History {
-	return &History{Conn: conn, Subject: HistorySubject(namespace, consumer), Delay: historyDelay}
+	return &History{Conn: conn, Subject: HistorySubject(namespace, consumer), GrowingStream: wire.AttemptStream(namespace), Delay: historyDelay}
 }
 
 // HistorySubject returns the subject of a subscription's history. The subject contains the consumer's name, which stays the same

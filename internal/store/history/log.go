@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
+	"github.com/hookjet/hookjet/internal/store/pool"
 )
 
 const (
@@ -34,6 +35,8 @@ type Writer[E Entry] struct {
 	Subject string
 	// DeferredStream names the log's stream if it may not exist yet. The Writer then asks the dispatchers to create it.
 	DeferredStream string
+	// GrowingStream names the log's stream if it takes space from the pool.
+	GrowingStream string
 	// Delay is how long a page that is not full waits for more entries.
 	Delay time.Duration
 	// FullAt is the size in bytes at which a page is full, even if it has fewer entries than usual. 0 means no size limit.
@@ -49,6 +52,7 @@ type Writer[E Entry] struct {
 	sending sync.Mutex
 	// confirmedAt is when a dispatcher last confirmed that DeferredStream exists.
 	confirmedAt time.Time
+	meter       pool.Meter
 }
 
 // Add records an entry. It never waits for NATS, because another goroutine publishes the pages.
@@ -103,6 +107,9 @@ func (w *Writer[E]) send() {
 	defer w.sending.Unlock()
 	for page := w.nextUnsent(); page != nil; page = w.nextUnsent() {
 		w.requestStream()
+		if w.GrowingStream != "" {
+			w.meter.Add(w.Conn, w.GrowingStream, len(page))
+		}
 		_ = w.Conn.Publish(w.Subject, page) // a log may lose pages during an outage
 	}
 }

@@ -27,7 +27,7 @@ func (p Pool) Next(trimUnused bool) map[string]int64 {
 	if p.Capacity > 0 {
 		for _, claims := range p.byServer() {
 			limitTo(next, claims, p.Capacity-p.Capacity/headroomDivisor)
-			quarantines := slices.DeleteFunc(claims, func(c namedClaim) bool { return !c.isQuarantine })
+			quarantines := slices.DeleteFunc(claims, func(c namedClaim) bool { return !c.IsQuarantine })
 			limitTo(next, quarantines, usageOf(quarantines).Guaranteed+p.Capacity/quarantineDivisor)
 		}
 	}
@@ -101,7 +101,7 @@ func (c Claim) withShare(share int64) int64 {
 func (c Claim) stepTowards(target int64) int64 {
 	switch {
 	case target >= c.Reserved, c.IsReleased():
-	case c.dropsOldest:
+	case c.DropsOldest:
 		target = min(max(target, c.Used*7/8), c.Reserved)
 	default:
 		target = min(max(target, c.Used*9/8+c.Needed), c.Reserved)

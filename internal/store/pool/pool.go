@@ -37,10 +37,10 @@ type Claim struct {
 	// Deferred is the configuration of a stream that does not exist yet. Its guarantee counts as reserved.
 	Deferred *jetstream.StreamConfig
 
-	// dropsOldest is true for a log, which frees space by itself when its reservation is lowered.
-	dropsOldest bool
-	// isQuarantine is true for a stream that strangers can fill.
-	isQuarantine bool
+	// DropsOldest is true for a log, which frees space by itself when its reservation is lowered.
+	DropsOldest bool
+	// IsQuarantine is true for a stream that strangers can fill.
+	IsQuarantine bool
 }
 
 // Of returns the pool of the listed streams. It omits the streams that did not respond.
@@ -69,8 +69,8 @@ func Of(streams natsio.Listing) Pool {
 func ClaimOf(info *jetstream.StreamInfo) Claim {
 	c := Claim{
 		Size: streammeta.SizeOf(info.Config), Used: int64(info.State.Bytes), Reserved: info.Config.MaxBytes, Servers: []string{""},
-		dropsOldest:  info.Config.Discard == jetstream.DiscardOld,
-		isQuarantine: strings.HasPrefix(info.Config.Name, wire.QuarantineStream("")),
+		DropsOldest:  info.Config.Discard == jetstream.DiscardOld,
+		IsQuarantine: strings.HasPrefix(info.Config.Name, wire.QuarantineStream("")),
 	}
 	switch {
 	case info.Config.Storage == jetstream.MemoryStorage:
