@@ -12,6 +12,7 @@ CONSUMER := github.com/hookjet/hookjet/consumer/...
 IMAGE ?= hookjet:dev
 ARCH  ?= amd64,arm64
 FUZZTIME ?= 10m
+RELEASED ?= d6dd901
 
 CHAOS = assets=$$(hack/api-server.sh) && helm=$$(hack/tool.sh helm) && cd test/chaos && KUBEBUILDER_ASSETS=$$assets HELM=$$helm go test -tags chaos -timeout 0
 
@@ -68,7 +69,17 @@ e2e-images: ## Build the three images that `make e2e` needs, and the test itself
 	go test -c -tags cluster -o bin/cluster.test ./test/cluster
 
 e2e: ## Test on real pods, in the current kubeconfig's disposable cluster, which must have the images from `make e2e-images`
-	helm=$$(hack/tool.sh helm) && cd test/cluster && HELM=$$helm ../../bin/cluster.test -test.v -test.timeout 40m $(ARGS)
+	helm=$$(hack/tool.sh helm) && cd test/cluster && HELM=$$helm ../../bin/cluster.test -test.v -test.timeout 40m -test.run Installation $(ARGS)
+
+e2e-teams: ## Test 300 namespaces, a backlog and a flood on real pods, in an empty cluster like that of `make e2e`
+	$(MAKE) e2e ARGS="-test.run ManyTeams $(ARGS)"
+
+e2e-released: ## Build the chart and the image of the commit RELEASED into bin/released, for `make e2e-upgrade`
+	rm -rf bin/released && mkdir -p bin/released && git archive $(RELEASED) | tar -x -C bin/released
+	cd bin/released && go run ./hack/image -arch $$(go env GOARCH) -image hookjet-released:dev
+
+e2e-upgrade: ## Test a Helm upgrade from the released commit under load, in an empty cluster that also has that image
+	$(MAKE) e2e ARGS="-test.run Upgrade $(ARGS)"
 
 chaos: ## Inject seeded faults into real processes, and check the promises (Linux, as root or with user namespaces); ARGS="-runs 50 -parallel 3" for more
 	$(CHAOS) -run Promises $(ARGS)

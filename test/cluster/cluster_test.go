@@ -33,6 +33,22 @@ var (
 // cluster runs commands as a platform team would.
 type cluster struct{ *testing.T }
 
+// step is a part of a test that depends on the parts before it.
+type step struct {
+	name string
+	run  func(cluster)
+}
+
+// runSteps stops at the first step that fails, and shows the pods and their logs.
+func runSteps(t *testing.T, steps []step) {
+	for _, step := range steps {
+		if !t.Run(step.name, func(t *testing.T) { step.run(cluster{t}) }) {
+			t.Fatal(cluster{t}.kubectl("get pods -A"),
+				cluster{t}.kubectl("logs --prefix --tail 12 --max-log-requests 20 -l app.kubernetes.io/name=hookjet -n "+system))
+		}
+	}
+}
+
 func (c cluster) try(input, program string, args ...string) (string, error) {
 	command := exec.Command(program, args...)
 	command.Stdin = strings.NewReader(input)

@@ -18,10 +18,7 @@ const chart = repository + "charts/hookjet"
 
 // TestInstallation follows one installation from install to reinstall, so each step depends on the earlier steps.
 func TestInstallation(t *testing.T) {
-	for _, step := range []struct {
-		name string
-		run  func(cluster)
-	}{
+	runSteps(t, []step{
 		{"install", install},
 		{"first events", firstEvents},
 		{"delivery over HTTP", deliveryOverHTTP},
@@ -35,12 +32,7 @@ func TestInstallation(t *testing.T) {
 		{"a thousand endpoints", thousandEndpoints},
 		{"kustomize", kustomize},
 		{"subject transfers under traffic", transfersUnderTraffic},
-	} {
-		if !t.Run(step.name, func(t *testing.T) { step.run(cluster{t}) }) {
-			t.Fatal(cluster{t}.kubectl("get pods -A"),
-				cluster{t}.kubectl("logs --prefix --tail 12 --max-log-requests 20 -l app.kubernetes.io/name=hookjet -n "+system))
-		}
-	}
+	})
 }
 
 func install(c cluster) {

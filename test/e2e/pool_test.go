@@ -95,7 +95,7 @@ func TestGuaranteesThatDoNotFitAreRefusedWithTheFigures(t *testing.T) {
 
 func TestThePoolGivesWayToANewGuaranteeOnANATSOfUnknownSize(t *testing.T) {
 	t.Parallel()
-	s := startPooled(t, serverOf30Mi, "--namespaces", `{"late":{"guaranteedBytes":"6Mi"}}`)
+	s := startPooled(t, serverOf30Mi, "--namespaces", `{"late":{"guaranteedBytes":"4Mi"}}`)
 	s.store(1000)
 	s.awaitDelivered(0)
 	if reserved := s.reserved("HOOKJET_shop"); reserved < 24<<20 {

@@ -17,7 +17,10 @@ func endpointChanges(endpoints []*endpoint) (changes []Change) {
 		if status := e.status(); !equality.Semantic.DeepEqual(status, e.Object.Status) {
 			updated := e.Object.DeepCopy()
 			updated.Status = status
-			changes = append(changes, newChange(updated, e.Object.Status.Conditions, status.Conditions))
+			change := newChange(updated, e.Object.Status.Conditions, status.Conditions)
+			status.Storage = e.Object.Status.Storage
+			change.OnlyStorage = equality.Semantic.DeepEqual(status, e.Object.Status)
+			changes = append(changes, change)
 		}
 	}
 	return changes

@@ -86,7 +86,7 @@ func TestALongWaitForTheDispatchersDoesNotHurryTheNextPass(t *testing.T) {
 	replaced := &f.world.Subscriptions[0]
 	replaced.Spec.StartFrom = v1alpha1.StartFromNew
 	f.pass() // No dispatcher is running, so the pending event does not become a dead letter.
-	change := f.lastPass.Changes[0]
+	change := f.lastPass.Changes[len(f.lastPass.Changes)-1]
 	if change.Ready.Reason != string(v1alpha1.ReasonOrphaning) || f.lastPass.Next >= usual {
 		t.Fatalf("at first, got %+v, and usually the next pass is due in %s", f.lastPass, usual)
 	}

@@ -83,31 +83,38 @@ func (s *state) capacity() int64 {
 func (s *state) effective() pool.Pool {
 	p := pool.Pool{Capacity: s.capacity(), Claims: s.pool.Claims}
 	// No stream gives way for a guarantee that would not fit even into the empty pool.
-	if waiting := s.waiting.get(); waiting > 0 && p.Fullest().Guaranteed+waiting < p.Capacity {
-		p.Capacity -= waiting
+	if waiting := s.waiting.get(); waiting > 0 {
+		if usage := p.Fullest(); usage.Guaranteed-usage.Deferred+waiting < p.Capacity {
+			p.Capacity -= waiting
+		}
 	}
 	return p
 }
 
-// setExhausted records that NATS has refused a reservation. That reveals a capacity that was not known, or that others also use.
+// setExhausted records that NATS has refused to let a stream grow.
 func (s *state) setExhausted() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.exhausted.get() == 0 {
-		s.exhausted = expiring{s.pool.Fullest().Reserved, time.Now().Add(exhaustionLifetime)}
-	}
+	s.learnCapacity(0)
 }
 
 // setWaiting records that NATS has refused a guarantee.
 func (s *state) setWaiting(bytes int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	usage := s.pool.Fullest()
-	if s.pool.Capacity == 0 && s.exhausted.get() == 0 && usage.Guaranteed+bytes < usage.Reserved {
-		s.exhausted = expiring{usage.Reserved, time.Now().Add(exhaustionLifetime)}
+	if s.pool.Capacity == 0 {
+		s.learnCapacity(bytes)
 	}
 	if bytes >= s.waiting.get() {
 		s.waiting = expiring{bytes, time.Now().Add(waitingLifetime)}
+	}
+}
+
+// learnCapacity takes what is reserved in NATS for the capacity, which was not known, or which other accounts also use.
+// It does nothing if the pool could not give back the refused bytes. The caller holds mu.
+func (s *state) learnCapacity(refused int64) {
+	if usage := s.pool.Fullest(); s.exhausted.get() == 0 && usage.Guaranteed+refused <= usage.Reserved {
+		s.exhausted = expiring{usage.Reserved - usage.Deferred, time.Now().Add(exhaustionLifetime)}
 	}
 }
 

@@ -91,7 +91,11 @@ func ClaimOf(info *jetstream.StreamInfo) Claim {
 func (c Claim) HasRoom() bool { return c.Limit == 0 || c.Used+c.Needed <= c.Reserved }
 
 // Usage sums up the claims on one server.
-type Usage struct{ Used, Guaranteed, Reserved int64 }
+type Usage struct {
+	Used, Guaranteed, Reserved int64
+	// Deferred is the part of Reserved that is kept free for streams that do not exist yet.
+	Deferred int64
+}
 
 // Fullest returns the usage of the server on which the most is reserved.
 func (p Pool) Fullest() (fullest Usage) {
@@ -106,6 +110,9 @@ func (p Pool) Fullest() (fullest Usage) {
 func usageOf(claims []namedClaim) (usage Usage) {
 	for _, c := range claims {
 		usage.Used, usage.Guaranteed, usage.Reserved = usage.Used+c.Used, usage.Guaranteed+c.Guaranteed, usage.Reserved+c.Reserved
+		if c.Deferred != nil {
+			usage.Deferred += c.Reserved
+		}
 	}
 	return usage
 }

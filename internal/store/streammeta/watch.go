@@ -6,10 +6,10 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// OnChange calls changed whenever a stream is updated or deleted, and whenever the connection to NATS is restored, until ctx ends.
+// OnChange calls changed whenever a stream is created, updated or deleted, and whenever the connection to NATS is restored, until ctx ends.
 // The advisories that report these changes can be lost, so the caller must also poll.
 func OnChange(ctx context.Context, conn *nats.Conn, changed func()) error {
-	for _, action := range []string{"DELETED", "UPDATED"} {
+	for _, action := range []string{"CREATED", "DELETED", "UPDATED"} {
 		subscription, err := conn.Subscribe("$JS.EVENT.ADVISORY.STREAM."+action+".*", func(*nats.Msg) { changed() })
 		if err != nil {
 			return err

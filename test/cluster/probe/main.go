@@ -3,6 +3,8 @@
 //	probe send SECRET URL              posts events until SIGTERM, never retrying, and prints each result
 //	probe burst PROVIDER SECRET URL N  posts N events and some forgeries as github or stripe, and prints each response
 //	probe github SECRET TOKEN URL      posts events until GET /stop, prints each response, and serves GitHub's API
+//	probe flood SECRET N SIZE TIME URL...  posts events from N senders for a time, or until one fails, and prints the counts
+//	probe sink                         accepts all deliveries, and prints each path once
 //	probe app DIR                      runs the subscription whose Secret is in DIR, and prints each event's id
 //	probe record DIR                   runs that subscription for the events of burst or github, and describes each delivery
 //	probe watch DIR                    listens to every subject and runs that subscription, and prints each event's source
@@ -43,7 +45,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	err := map[string]func(context.Context, []string) error{
 		"send": send, "burst": burst, "github": github, "app": app, "record": record, "watch": watch, "serve": serve, "isolation": try,
-		"signal": signalContainer,
+		"signal": signalContainer, "flood": flood, "sink": sink,
 	}[os.Args[1]](ctx, os.Args[2:])
 	stop()
 	if err != nil {
