@@ -20,6 +20,7 @@ func (l *loop) printEndpointChange(change converge.Change, endpoint *v1alpha1.We
 	was, is := meta.FindStatusCondition(before[i].Status.Conditions, kind), meta.FindStatusCondition(endpoint.Status.Conditions, kind)
 	meta.RemoveStatusCondition(&oldStatus.Conditions, kind)
 	meta.RemoveStatusCondition(&newStatus.Conditions, kind)
+	oldStatus.Storage, newStatus.Storage = nil, nil // It changes with the traffic.
 	if !equality.Semantic.DeepEqual(oldStatus, newStatus) {
 		l.printChange(change)
 	}

@@ -94,10 +94,10 @@ func (l *loop) reconcile(ctx context.Context) time.Duration {
 		} else {
 			l.store.UpdateStatus(change.Object)
 		}
-		if endpoint, is := change.Object.(*v1alpha1.WebhookEndpoint); !is {
-			l.printChange(change)
-		} else if !change.OnlyStorage {
+		if endpoint, is := change.Object.(*v1alpha1.WebhookEndpoint); is {
 			l.printEndpointChange(change, endpoint, snapshot.Endpoints)
+		} else {
+			l.printChange(change)
 		}
 	}
 	after := converge.Snapshot{Objects: l.store.Objects()}

@@ -35,8 +35,6 @@ type Change struct {
 	Ready  metav1.Condition
 	// EmitEvent is true if the reason of the Ready condition has changed. The caller then records a Kubernetes Event.
 	EmitEvent bool
-	// OnlyStorage is true if nothing but an endpoint's status.storage has changed.
-	OnlyStorage bool
 }
 
 func newChange(updated Object, before, after []metav1.Condition) Change {

@@ -17,10 +17,7 @@ func endpointChanges(endpoints []*endpoint) (changes []Change) {
 		if status := e.status(); !equality.Semantic.DeepEqual(status, e.Object.Status) {
 			updated := e.Object.DeepCopy()
 			updated.Status = status
-			change := newChange(updated, e.Object.Status.Conditions, status.Conditions)
-			status.Storage = e.Object.Status.Storage
-			change.OnlyStorage = equality.Semantic.DeepEqual(status, e.Object.Status)
-			changes = append(changes, change)
+			changes = append(changes, newChange(updated, e.Object.Status.Conditions, status.Conditions))
 		}
 	}
 	return changes
