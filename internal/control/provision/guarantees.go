@@ -25,7 +25,7 @@ type guarantees struct {
 func newGuarantees(streams natsio.Listing, capacity int64) *guarantees {
 	g, servers := &guarantees{capacity: capacity, byStream: map[string]int64{}}, map[string]bool{}
 	for name, claim := range pool.Of(streams).Claims {
-		g.byStream[name] = claim.Guaranteed * int64(len(claim.Servers))
+		g.byStream[name] = claim.Guaranteed * int64(max(len(claim.Servers), 1))
 		g.total += g.byStream[name]
 		for _, server := range claim.Servers {
 			servers[server] = true

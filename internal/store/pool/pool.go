@@ -32,7 +32,7 @@ type Claim struct {
 	Used, Reserved int64
 	// Needed is the size of a write that is waiting for space.
 	Needed int64
-	// Servers names the servers that store the stream.
+	// Servers names the servers that store the stream. A single server names itself in some responses, and not in others.
 	Servers []string
 	// Deferred is the configuration of a stream that does not exist yet. Its guarantee counts as reserved.
 	Deferred *jetstream.StreamConfig
@@ -68,7 +68,7 @@ func Of(streams natsio.Listing) Pool {
 // ClaimOf returns the claim of a stream. A stream without a max_bytes counts as having reserved exactly what it holds.
 func ClaimOf(info *jetstream.StreamInfo) Claim {
 	c := Claim{
-		Size: streammeta.SizeOf(info.Config), Used: int64(info.State.Bytes), Reserved: info.Config.MaxBytes, Servers: []string{""},
+		Size: streammeta.SizeOf(info.Config), Used: int64(info.State.Bytes), Reserved: info.Config.MaxBytes,
 		DropsOldest:  info.Config.Discard == jetstream.DiscardOld,
 		IsQuarantine: strings.HasPrefix(info.Config.Name, wire.QuarantineStream("")),
 	}
@@ -79,7 +79,7 @@ func ClaimOf(info *jetstream.StreamInfo) Claim {
 		c.Size, c.Reserved = streammeta.Size{}, c.Used
 	}
 	if info.Cluster != nil {
-		c.Servers[0] = info.Cluster.Leader
+		c.Servers = []string{info.Cluster.Leader}
 		for _, replica := range info.Cluster.Replicas {
 			c.Servers = append(c.Servers, replica.Name)
 		}
@@ -122,12 +122,23 @@ type namedClaim struct {
 	Claim
 }
 
+// byServer groups the claims by their servers. A claim that names no server counts on every server.
 func (p Pool) byServer() map[string][]namedClaim {
 	byServer := map[string][]namedClaim{}
+	var everywhere []namedClaim
 	for name, c := range p.Claims {
+		if len(c.Servers) == 0 {
+			everywhere = append(everywhere, namedClaim{name, c})
+		}
 		for _, server := range c.Servers {
 			byServer[server] = append(byServer[server], namedClaim{name, c})
 		}
+	}
+	if len(byServer) == 0 {
+		byServer[""] = nil
+	}
+	for server, claims := range byServer {
+		byServer[server] = append(claims, everywhere...)
 	}
 	return byServer
 }
