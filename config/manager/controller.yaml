@@ -77,7 +77,7 @@ spec:
             - --dedupe-ttl=168h
             - --replicas=3
             - --stream-max-age=168h
-            - --stream-max-bytes=512Mi
+            - --volume-bytes=64Gi
             - --namespace-quota=4Gi
             - --quarantine-bytes=0Mi
             - --bundled-nats

@@ -861,9 +861,9 @@ spec:
                         description: |-
                           MaxBytes is the size limit of the stream, from 1Ki to 100Ti. When the stream is nearly full, hookjet retires the
                           oldest events of endpoints that have subscribers, as if the events had reached `maxAge`. If no event can retire,
-                          senders get 503. A lower limit takes effect only when the events fill at most half of it. The default is the
-                          chart's `streams.maxBytes`, which is 512Mi by default. The sum of the limits of a namespace's named streams must
-                          fit in the namespace's quota, which is 4Gi by default.
+                          senders get 503. NATS reserves the whole limit. Lowering the limit deletes no unacknowledged event. The default is
+                          the chart's `streams.maxBytes` if that is set, and otherwise 512Mi. The sum of the limits of a namespace's named
+                          streams must fit in the namespace's quota, which is 4Gi by default.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
@@ -1088,6 +1088,43 @@ spec:
                 maxItems: 9
                 type: array
                 x-kubernetes-list-type: atomic
+              storage:
+                description: Storage says how much the stream holds, and how far back
+                  the endpoint's events reach.
+                properties:
+                  guaranteed:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Guaranteed is what the stream can always hold. It
+                      is absent if the stream has no limit.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  limit:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Limit is the most that the stream can hold, if the
+                      shared pool has the space. It is absent if there is no limit.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  oldestEventTime:
+                    description: |-
+                      OldestEventTime is when the endpoint's oldest stored event arrived. It is absent if no event is stored. It is
+                      updated when that event's age is wrong by more than a tenth.
+                    format: date-time
+                    type: string
+                  used:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Used is the approximate size of the stored events.
+                      It is updated when it is wrong by more than a tenth.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                required:
+                - used
+                type: object
               stream:
                 description: Stream is the JetStream stream that stores the endpoint's
                   events.
