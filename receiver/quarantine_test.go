@@ -3,6 +3,7 @@ package receiver_test
 import (
 	"bytes"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -101,8 +102,10 @@ func TestAFloodLeavesRoomForAKnownSenderAfterARestartAndForOtherEndpoints(t *tes
 	before := startWith(t, server.URL, options, routeOf("github", secret))
 	before.expect("200 stored", event("github").from(knownAddress))
 	testkit.Eventually(t, func() error {
-		_, err := testkit.Stream(t, before.js, wire.QuarantineStream(namespace)).GetMsg(t.Context(), 1)
-		return err
+		if networks, err := quarantine.ReadNetworks(t.Context(), before.js, namespace, "github"); len(networks) == 0 {
+			return errors.Join(errors.New("the network is not recorded"), err)
+		}
+		return nil
 	})
 
 	pod := startWith(t, server.URL, options, routeOf("github", wrongSecret), routeOf("gitea", wrongSecret))

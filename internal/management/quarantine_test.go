@@ -156,8 +156,8 @@ func TestADiscardDeletesExactlyItsSelection(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	discard(`{"all":true}`, "done", "303")
-	if left := testkit.Messages(t, f.env.JS, wire.QuarantineStream("shop")); len(left) != 1 || left[0].Sequence != 1 {
-		t.Errorf("%d messages are left, want only the record of the network", len(left))
+	if left := testkit.Messages(t, f.env.JS, wire.QuarantineStream("shop")); len(left) != 0 {
+		t.Errorf("%d messages are left", len(left))
 	}
 }
 

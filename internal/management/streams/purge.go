@@ -65,12 +65,6 @@ func (s Service) Purge(ctx context.Context, request PurgeRequest) (Removal, erro
 	var progress events.BulkProgress
 	report := func(p events.BulkProgress) { progress = p }
 	switch {
-	case removal.Kind == reclaim.Quarantine: // The stream also has the networks of the known senders, which must stay.
-		job := events.QuarantineJob{All: true, Through: removal.Through, DryRun: request.DryRun}
-		err = events.Quarantine{Service: service}.Discard(ctx, job, report)
-		if removal.Messages = uint64(progress.Done); request.DryRun {
-			removal.Messages = uint64(progress.Total)
-		}
 	case request.DryRun:
 	case removal.Kind == reclaim.DeadLetters:
 		err = service.PurgeDeadLetters(ctx, removal.Through, report)

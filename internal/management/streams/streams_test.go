@@ -3,7 +3,6 @@ package streams_test
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -19,7 +18,6 @@ import (
 	"github.com/hookjet/hookjet/internal/control/reclaim"
 	"github.com/hookjet/hookjet/internal/management/streams"
 	"github.com/hookjet/hookjet/internal/store/ledger"
-	"github.com/hookjet/hookjet/internal/store/quarantine"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 	"github.com/hookjet/hookjet/test/testkit"
 	"github.com/hookjet/hookjet/test/testkit/testenv"
@@ -216,22 +214,6 @@ func TestAPurgeOfDeadLettersKeepsTheLaterOnes(t *testing.T) {
 	fail(stored[600:])
 	if result := testkit.Must(f.purge(plan)); plan.Messages != 600 || result.Messages != 600 || len(f.DeadLetters("shop")) != 1 {
 		t.Errorf("planned %d and purged %d dead letters, want 600 with one left", plan.Messages, result.Messages)
-	}
-}
-
-func TestAPurgeOfAQuarantineKeepsTheKnownNetworks(t *testing.T) {
-	t.Parallel()
-	f, name := newFixture(testenv.New(t)), wire.QuarantineStream("shop")
-	f.KeepQuarantine()
-	messages := []*nats.Msg{
-		quarantine.NetworkMessage("shop", "stripe", netip.MustParsePrefix("192.0.2.0/24")),
-		quarantine.Entry{Namespace: "shop", Endpoint: "stripe", ReceivedAt: time.Now()}.Message([]byte("sealed")),
-	}
-	f.Store(len(messages), func(i int) *nats.Msg { return messages[i] })
-	plan := testkit.Must(f.planPurge(f.team, name))
-	result, left := testkit.Must(f.purge(plan)), testkit.Messages(t, f.JS, name)
-	if plan.Messages != 1 || result.Messages != 1 || len(left) != 1 || left[0].Subject != messages[0].Subject {
-		t.Errorf("planned %d and purged %d requests, and left %v", plan.Messages, result.Messages, left)
 	}
 }
 
