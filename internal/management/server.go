@@ -73,12 +73,7 @@ type Server struct {
 func (s *Server) Run(ctx context.Context, scrape stats.Scraper) {
 	go s.Stats.Run(ctx, scrape)
 	for running := true; running; running = natsio.Sleep(ctx, indexInterval) {
-		eventStreams, err := natsio.EventStreams(ctx, s.JS)
-		deadLetterStreams, otherErr := natsio.StreamsOn(ctx, s.JS, wire.Below(wire.DeadLetterSubject("*")))
-		if err == nil && otherErr == nil {
-			// A search updates the index too, and reports any error to the user.
-			_ = s.index.Keep(ctx, s.JS, append(eventStreams, deadLetterStreams...))
-		}
+		_ = s.index.Keep(ctx, s.JS, wire.Below(wire.StreamSubject("*")), wire.Below(wire.DeadLetterSubject("*"))) // A search reports any error.
 	}
 }
 

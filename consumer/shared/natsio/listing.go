@@ -19,16 +19,24 @@ func Streams(ctx context.Context, js jetstream.JetStream) (Listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	listing := make(Listing, len(names))
+	listing := RespondingStreams(ctx, js, "")
 	for _, name := range names {
-		listing[name] = nil
+		if _, hasResponded := listing[name]; !hasResponded {
+			listing[name] = nil
+		}
 	}
+	return listing, nil
+}
+
+// RespondingStreams lists the streams whose subjects overlap a filter. It leaves out each stream whose leader did not respond in time.
+func RespondingStreams(ctx context.Context, js jetstream.JetStream, filter string) Listing {
+	listing := Listing{}
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
-	for info := range js.ListStreams(ctx).Info() { // After an error, the remaining streams have no info.
+	for info := range js.ListStreams(ctx, jetstream.WithStreamListSubject(filter)).Info() { // After an error, the remaining streams have no info.
 		if !leaderless(info.Cluster) {
 			listing[info.Config.Name] = info
 		}
 	}
-	return listing, nil
+	return listing
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/store/ledger"
+	"github.com/hookjet/hookjet/internal/store/streamwatch"
 )
 
 // Index has an index in memory for each stream that has been searched. The zero value is ready to use.
@@ -78,14 +79,27 @@ func UniqueIDOf(m *natsio.Message) string {
 	return wire.UniqueID(m.Header.Get(wire.HeaderSource), IDOf(m))
 }
 
-// Keep updates the indexes of the given streams, so that a later search is fast. It drops the indexes of all other streams.
-func (x *Index) Keep(ctx context.Context, js jetstream.JetStream, streams []string) (err error) {
+// Keep updates the indexes of the streams whose subjects overlap one of the filters, so that a later search is fast. It drops the
+// indexes of all other streams. It makes no call for a stream whose index already has the messages that a listing shows.
+func (x *Index) Keep(ctx context.Context, js jetstream.JetStream, filters ...string) (err error) {
+	var streams []string
+	listing := natsio.Listing{}
+	for _, filter := range filters {
+		names, err := natsio.StreamsOn(ctx, js, filter)
+		if err != nil {
+			return err
+		}
+		streams = append(streams, names...)
+		maps.Copy(listing, natsio.RespondingStreams(ctx, js, filter))
+	}
 	x.mu.Lock()
 	maps.DeleteFunc(x.streams, func(name string, _ *streamIndex) bool { return !slices.Contains(streams, name) })
 	x.mu.Unlock()
 	for _, name := range streams {
-		_, failure := x.forStream(name).update(ctx, js)
-		err = errors.Join(err, failure)
+		if index := x.forStream(name); !streamwatch.HasSameMessages(index.indexed.Load(), listing[name]) {
+			_, failure := index.update(ctx, js)
+			err = errors.Join(err, failure)
+		}
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package locate
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -16,6 +17,8 @@ const usePagesAbove = 1024
 // streamIndex is the index of one stream.
 type streamIndex struct {
 	name string
+	// indexed is the state of the stream at the last complete update.
+	indexed atomic.Pointer[jetstream.StreamInfo]
 	// lock guards the fields below. It is a channel, so that a caller can stop waiting when its context ends.
 	lock chan struct{}
 	tagList
@@ -72,6 +75,7 @@ func (s *streamIndex) update(ctx context.Context, js jetstream.JetStream) (tagLi
 		}
 		s.tags = append(s.tags, tags...)
 	}
+	s.indexed.Store(s.snapshot.Stream.CachedInfo())
 	return s.tagList, nil
 }
 

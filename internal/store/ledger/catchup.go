@@ -23,7 +23,8 @@ func (l *StreamLedger) follow(ctx context.Context) {
 		context.AfterFunc(ctx, func() { _ = subscription.Unsubscribe() })
 	}
 	warning := rate.Sometimes{Interval: time.Minute}
-	for {
+	for running := true; running; {
+		before := l.state.Load().snapshot
 		catchUp := l.catchUp.start()
 		<-catchUp.done
 		l.firstLoadEnded.Store(true)
@@ -31,17 +32,24 @@ func (l *StreamLedger) follow(ctx context.Context) {
 		if err == nil {
 			err = l.rewriteLostPages(ctx)
 		}
-		pause := retryDelay
-		if snapshot := l.state.Load().snapshot; err == nil && snapshot != nil {
-			// The pause is random, so that receivers read each other's pages instead of racing to write them.
-			pause = snapshot.duplicateWindow/16 + rand.N(snapshot.duplicateWindow/8+1)
-		} else if ctx.Err() == nil {
-			warning.Do(func() { l.ledger.log.Warn("cannot update the ledger", "stream", l.stream, "error", err) })
-		}
-		if !natsio.Sleep(ctx, pause) {
-			return
+		switch known := l.state.Load(); {
+		case err != nil || known.snapshot == nil:
+			if ctx.Err() == nil {
+				warning.Do(func() { l.ledger.log.Warn("cannot update the ledger", "stream", l.stream, "error", err) })
+			}
+			running = natsio.Sleep(ctx, retryDelay)
+		case known.isComplete && (before == nil || before.hasSameHead(known.snapshot)):
+			running = l.waitWhileQuiet(ctx, known)
+		default:
+			running = natsio.Sleep(ctx, known.snapshot.followPause())
 		}
 	}
+}
+
+// followPause returns the time until the next catch-up. It is random, so that receivers read each other's pages instead of racing to
+// write them.
+func (s *Snapshot) followPause() time.Duration {
+	return s.duplicateWindow/16 + rand.N(s.duplicateWindow/8+1)
 }
 
 // readToHead brings the cache and the bucket up to date with the stream's last message.
@@ -61,7 +69,7 @@ func (l *StreamLedger) readToHead(ctx context.Context) error {
 		known = emptyState()
 	}
 	cache := known.cache
-	l.state.Store(&state{cache, snapshot, known.completeAt})
+	l.state.Store(&state{cache: cache, snapshot: snapshot, completeAt: known.completeAt})
 	if cache.lastSequence < snapshot.head.sequence {
 		if snapshot.epoch != "" && snapshot.head.sequence-cache.lastSequence > waitForAcksAbove {
 			time.Sleep(3 * broadcastDelay)
@@ -78,7 +86,7 @@ func (l *StreamLedger) readToHead(ctx context.Context) error {
 	}
 	if err == nil {
 		l.acks.dropThrough(cache.lastSequence)
-		l.state.Store(&state{cache, snapshot, started})
+		l.state.Store(&state{cache: cache, snapshot: snapshot, completeAt: started, isComplete: true})
 	}
 	return err
 }

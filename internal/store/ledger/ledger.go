@@ -32,6 +32,7 @@ type Ledger struct {
 
 	mu      sync.Mutex
 	streams map[string]*StreamLedger
+	planned *listing // see nextListing
 
 	retention    atomic.Int64 // how long the bucket keeps a page, as a time.Duration
 	evicted      atomic.Int64 // the number of ids that were dropped early to stay within maxIDs

@@ -217,7 +217,7 @@ func TestAStaleLedgerCatchesUpDuringALookup(t *testing.T) {
 	f.store("shop", 0, 1)
 	makeStale := func() {
 		v := streamLedger.state.Load()
-		streamLedger.state.Store(&state{v.cache, v.snapshot, v.completeAt.Add(-v.snapshot.duplicateWindow / 2)})
+		streamLedger.state.Store(&state{cache: v.cache, snapshot: v.snapshot, completeAt: v.completeAt.Add(-v.snapshot.duplicateWindow / 2)})
 	}
 	makeStale()
 	f.expect(streamLedger, true, 0)

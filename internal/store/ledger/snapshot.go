@@ -39,15 +39,26 @@ func openSnapshot(ctx context.Context, js jetstream.JetStream, name string) (*Sn
 	if err != nil {
 		return nil, err
 	}
-	info := stream.CachedInfo()
+	snapshot := snapshotOf(js, stream.CachedInfo())
+	snapshot.Stream = stream
+	return snapshot, nil
+}
+
+// snapshotOf returns a snapshot without the field Stream.
+func snapshotOf(js jetstream.JetStream, info *jetstream.StreamInfo) *Snapshot {
 	return &Snapshot{
-		Stream: stream, js: js, name: name,
+		js: js, name: info.Config.Name,
 		created:         info.Created.UnixNano(),
 		duplicateWindow: info.Config.Duplicates,
 		firstSequence:   info.State.FirstSeq,
 		head:            position{info.State.LastSeq, info.State.LastTime.UnixNano()},
 		epoch:           leaderEpoch(js.Conn(), info),
-	}, nil
+	}
+}
+
+// hasSameHead reports whether two snapshots show the same last message, under the same leader and with the same duplicate window.
+func (s *Snapshot) hasSameHead(other *Snapshot) bool {
+	return s.created == other.created && s.head == other.head && s.epoch == other.epoch && s.duplicateWindow == other.duplicateWindow
 }
 
 // leaderEpoch returns an id for the period in which one running server has led the stream without interruption.

@@ -23,7 +23,7 @@ type StreamLedger struct {
 
 	acks     ackBroadcast
 	state    atomic.Pointer[state]
-	catchUp  coalescedCall // runs readToHead, which is the only writer of state
+	catchUp  coalescedCall // runs readToHead, which alone replaces the cache and the snapshot
 	validate coalescedCall // runs validateCache, which is the only user of validated
 	// validated has two snapshots. validateCache has confirmed that validated.latest includes the history of validated.base.
 	validated struct{ base, latest *Snapshot }
@@ -44,6 +44,8 @@ type state struct {
 	snapshot *Snapshot
 	// completeAt is the start of the last successful catch-up. Every event that was stored before it is in the cache.
 	completeAt time.Time
+	// isComplete is set if the cache has every event of the snapshot.
+	isComplete bool
 }
 
 func emptyState() *state { return &state{cache: &fingerprintCache{index: newIndex()}} }
