@@ -5,6 +5,8 @@
 // dlq finds failed events and dead-letters them, retention removes events and large bodies, and allocator lets streams grow and
 // shrink. The subpackage push does HTTP delivery, and the dispatcher process starts it separately.
 //
+// A worker whose stream has no work is idle and does not poll. See idle.go.
+//
 // All durable state is in NATS, and every step is safe to repeat. Any number of dispatchers can therefore run without a leader.
 package dispatcher
 
@@ -30,12 +32,15 @@ import (
 	"github.com/hookjet/hookjet/internal/dispatcher/allocator"
 	"github.com/hookjet/hookjet/internal/dispatcher/retention"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
+	"github.com/hookjet/hookjet/internal/store/streamwatch"
 )
 
 // These are variables so that the tests can shorten them.
 var (
-	// idleInterval is the longest time between two listings of the streams, and between two syncs of one stream.
+	// idleInterval is the longest time between two listings of the streams, and between two syncs of a stream that is not idle.
 	idleInterval = 5 * time.Second
+	// fullCheckInterval is the longest time between two syncs of an idle stream, and between two sweeps of an idle body store.
+	fullCheckInterval = streamwatch.FullCheckInterval
 	// bodyGracePeriod is how long a large body is kept while no message refers to it. It is longer than any request takes.
 	bodyGracePeriod = time.Minute
 )
@@ -54,6 +59,8 @@ type dispatcher struct {
 	sweepNow         signal
 	sweepHasShortage atomic.Bool
 
+	listing atomic.Pointer[listing]
+
 	mu      sync.Mutex
 	workers map[string]*streamWorker // by stream name
 }
@@ -65,7 +72,13 @@ func Run(ctx context.Context, js jetstream.JetStream, registry prometheus.Regist
 		sweepNow: make(signal, 1), workers: map[string]*streamWorker{},
 	}
 	changed := make(signal, 1)
-	if err := errors.Join(streammeta.OnChange(ctx, js.Conn(), changed.send), bodystore.Serve(ctx, js)); err != nil {
+	d.setListing(nil)
+	err := errors.Join(
+		streammeta.OnChange(ctx, js.Conn(), changed.send),
+		streamwatch.OnConsumerChange(ctx, js.Conn(), d.handleConsumerChange),
+		bodystore.Serve(ctx, js),
+	)
+	if err != nil {
 		return err
 	}
 	shortages, err := js.Conn().Subscribe(wire.ShortageSubject, d.handleShortage)
@@ -85,12 +98,17 @@ func Run(ctx context.Context, js jetstream.JetStream, registry prometheus.Regist
 		streams, err := natsio.Streams(ctx, js)
 		if err = errors.Join(namesErr, err); err != nil {
 			d.reportListError(ctx, err)
+			d.setListing(nil)
 			next = retryInterval
 			continue
 		}
 		reservations.Observe(streams, requestedAt)
+		d.setListing(streams)
 		d.updateWorkers(ctx, names, &running)
-		next = idleInterval
+		// Each change of a reservation is reported as a change, so a pause keeps the listings to a small share of the time.
+		pause := min(10*time.Since(requestedAt), idleInterval/5)
+		natsio.Sleep(ctx, pause)
+		next = idleInterval - pause
 	}
 	return nil
 }
@@ -141,6 +159,7 @@ func (d *dispatcher) handleShortage(*nats.Msg) {
 // sweepBodyStores sweeps the body store of every namespace until ctx ends.
 func (d *dispatcher) sweepBodyStores(ctx context.Context) {
 	sweepers := map[string]*retention.BodySweeper{} // by stream name
+	idle := map[string]*idlePeriod{}
 	for d.sweepNow.wait(ctx, bodyGracePeriod/6) {
 		names, err := natsio.StreamsOn(ctx, d.js, wire.ObjectSubject("*")+".M.>")
 		if err != nil {
@@ -151,14 +170,17 @@ func (d *dispatcher) sweepBodyStores(ctx context.Context) {
 			if !slices.Contains(names, name) {
 				d.metrics.deleteUsage(name)
 				delete(sweepers, name)
+				delete(idle, name)
 			}
 		}
 		hasShortage := d.sweepHasShortage.Swap(false)
 		for _, name := range names {
 			namespace, isBodyStore := strings.CutPrefix(name, wire.ObjectStream(wire.BodyBucket("")))
-			if !isBodyStore {
+			seen := d.listing.Load()
+			if !isBodyStore || !hasShortage && idle[name].continuesIn(seen) {
 				continue
 			}
+			delete(idle, name)
 			store, err := natsio.Open(ctx, d.js, name)
 			if err == nil && store.CachedInfo().Config.Metadata[wire.MetaNamespace] == namespace {
 				if sweepers[name] == nil {
@@ -168,6 +190,9 @@ func (d *dispatcher) sweepBodyStores(ctx context.Context) {
 				}
 				d.metrics.setUsage("bodies", store.CachedInfo())
 				err = sweepers[name].Sweep(ctx, store, hasShortage)
+				if referring, isIdle := sweepers[name].IsIdle(store.CachedInfo()); isIdle && err == nil {
+					idle[name] = newIdlePeriod(seen, name, referring)
+				}
 			}
 			if err != nil && ctx.Err() == nil {
 				d.metrics.failures.WithLabelValues(name).Inc()
@@ -203,6 +228,16 @@ func (s signal) send() {
 	select {
 	case s <- struct{}{}:
 	default: // a signal is already waiting
+	}
+}
+
+// take removes a waiting signal, and reports whether there was one.
+func (s signal) take() bool {
+	select {
+	case <-s:
+		return true
+	default:
+		return false
 	}
 }
 

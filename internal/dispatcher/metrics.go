@@ -129,6 +129,15 @@ func (w *streamWorker) updateGauges(ctx context.Context, stream *dlq.Stream, con
 	return errors.Join(errs...)
 }
 
+// advanceAges updates the ages of the oldest pending events, which must be the same events as at the last sync.
+func (w *streamWorker) advanceAges() {
+	for owner, oldest := range w.measured {
+		if !oldest.storedAt.IsZero() {
+			w.metrics.oldestAge.WithLabelValues(owner.Namespace, owner.Name).Set(time.Since(oldest.storedAt).Seconds())
+		}
+	}
+}
+
 // updateDeadLetterGauges sets the size of a namespace's dead-letter stream, and the number of dead letters of each subscription.
 func (w *streamWorker) updateDeadLetterGauges(ctx context.Context, namespace string, subscriptions []deadletter.Owner) error {
 	var counts map[string]uint64

@@ -3,6 +3,7 @@ package dispatcher
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,6 +35,12 @@ type streamWorker struct {
 	// syncNow starts a sync. hasShortage is set if NATS has been out of storage since the worker last retired events.
 	syncNow     signal
 	hasShortage atomic.Bool
+
+	// activity is signalled when the stream or one of its consumers is used. activeAt is when the worker last noticed any activity
+	// or work, and lastSequence is the stream's last sequence at that time.
+	activity     signal
+	activeAt     time.Time
+	lastSequence uint64
 }
 
 func newStreamWorker(d *dispatcher, name string, stop context.CancelFunc) *streamWorker {
@@ -41,11 +48,12 @@ func newStreamWorker(d *dispatcher, name string, stop context.CancelFunc) *strea
 	return &streamWorker{
 		dispatcher: d, name: name, stop: stop, warnings: rate.Sometimes{Interval: time.Minute},
 		finder: finder, retirer: &retention.Retirer{JS: d.js, Finder: finder}, measured: measuredConsumers{}, syncNow: make(signal, 1),
+		activity: make(signal, 1), activeAt: time.Now(),
 	}
 }
 
 // run runs two loops until ctx ends. The first loop dead-letters failures as soon as they are observed. The second loop syncs
-// periodically, which finds all other failures and retires events.
+// periodically unless the stream is idle, which finds all other failures and retires events.
 func (w *streamWorker) run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -53,31 +61,41 @@ func (w *streamWorker) run(ctx context.Context) {
 	defer w.metrics.deleteUsage(w.name)
 
 	failureObserved := make(signal, 1)
-	w.reportError(ctx, w.finder.Observe(ctx, failureObserved.send, w.syncNow.send))
+	w.reportError(ctx, w.finder.Observe(ctx, failureObserved.send, w.activity.send))
 	running.Go(func() {
-		for failureObserved.wait(ctx, retryInterval) {
+		const untilSignalled = time.Duration(math.MaxInt64)
+		for next := untilSignalled; failureObserved.wait(ctx, next); {
+			next = untilSignalled
 			if err := w.finder.HandleObservedFailures(ctx); err != nil {
 				w.reportError(ctx, err)
 				natsio.Sleep(ctx, retryInterval/10) // new failures must not cause retries without a pause
+				next = retryInterval
 			}
 		}
 	})
 	for next := time.Duration(0); w.syncNow.wait(ctx, next); {
+		var idle *idlePeriod
 		var err error
-		next, err = w.sync(ctx)
+		next, idle, err = w.sync(ctx)
 		if err != nil {
 			w.reportError(ctx, err)
 			next = min(next, retryInterval)
+		}
+		if idle != nil {
+			w.waitIdle(ctx, idle)
+			next = 0
 		}
 	}
 }
 
 // sync reads the state of the stream and its consumers, dead-letters failed events, updates the gauges and retires events.
-// It returns the time until the next sync. An error in one step does not stop the other steps.
-func (w *streamWorker) sync(ctx context.Context) (time.Duration, error) {
+// It returns the time until the next sync, and an idle period if that replaces this time. An error in one step does not stop the
+// other steps.
+func (w *streamWorker) sync(ctx context.Context) (time.Duration, *idlePeriod, error) {
+	seen := w.listing.Load()
 	stream, err := w.finder.Open(ctx)
 	if stream == nil {
-		return idleInterval, err
+		return idleInterval, nil, err
 	}
 	consumers, listErr := stream.DurableConsumers(ctx)
 	if listErr == nil {
@@ -90,7 +108,12 @@ func (w *streamWorker) sync(ctx context.Context) (time.Duration, error) {
 		errs = append(errs, w.retirer.Retire(ctx, stream, consumers, w.hasShortage.Swap(false)))
 	}
 	errs = append(errs, w.retirer.FlushLedger(ctx, w.name))
-	return min(nextCheck, w.retirer.NextRun(stream, idleInterval)), errors.Join(errs...)
+	next := min(nextCheck, w.retirer.NextRun(stream, idleInterval))
+	if err := errors.Join(errs...); err != nil || next == 0 {
+		w.activeAt = time.Now()
+		return next, nil, err
+	}
+	return next, w.idlePeriodAfter(seen, stream, consumers), nil
 }
 
 // reportError counts and logs an error, unless the worker is stopping or its stream has just been deleted.

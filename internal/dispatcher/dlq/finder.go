@@ -46,13 +46,15 @@ type Finder struct {
 	// receivesAdvisories is set when the first advisory about a nak has arrived.
 	receivesAdvisories atomic.Bool
 
-	// mu guards the three maps, whose key is the consumer's name.
+	// mu guards the maps, whose key is the consumer's name.
 	mu sync.Mutex
 	// subscriptions has an entry for each subscription that CheckConsumers has seen.
 	subscriptions map[string]*subscriptionState
 	// queued has the observed failures that wait for HandleObservedFailures.
 	queued  map[string][]advisory
 	pending map[string]*knownPending
+	// backlogged has the consumers for which a pull request would get events, as of the last call of AreIdle.
+	backlogged map[string]bool
 }
 
 // NewFinder returns the Finder of a stream. The argument "written" counts dead letters, and has the labels namespace, kind and

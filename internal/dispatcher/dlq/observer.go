@@ -31,7 +31,7 @@ type subscriptionState struct {
 	attempts uint64
 	observed observedAcks
 
-	// Only CheckConsumers uses these two fields. orphanedThrough is the progress of deadLetterOrphans.
+	// Only the goroutine of CheckConsumers uses these two fields. orphanedThrough is the progress of deadLetterOrphans.
 	timeouts        timeoutDetector
 	orphanedThrough uint64
 }
@@ -66,15 +66,21 @@ func (f *Finder) track(c *Consumer) (*subscriptionState, observedAcks) {
 }
 
 // Observe subscribes, until ctx ends, to the acks and pull requests that clients send to the stream's consumers.
-// It calls onFailure when HandleObservedFailures has new work, and onNewConsumer when a consumer is created. Neither may block.
-func (f *Finder) Observe(ctx context.Context, onFailure, onNewConsumer func()) error {
+// It calls onFailure when HandleObservedFailures has new work, and onActivity when the state of a consumer may change. Neither may block.
+func (f *Finder) Observe(ctx context.Context, onFailure, onActivity func()) error {
+	observePull := func(m *nats.Msg) {
+		if f.observePull(m) {
+			onActivity()
+		}
+	}
 	observeAck := func(m *nats.Msg) {
+		onActivity()
 		if f.observeAck(m) {
 			onFailure()
 		}
 	}
 	for subject, handler := range map[string]nats.MsgHandler{
-		"$JS.API.CONSUMER.MSG.NEXT." + f.name + ".*": f.observePull,
+		"$JS.API.CONSUMER.MSG.NEXT." + f.name + ".*": observePull,
 		wire.AckSubjects(f.name, "*")[0]:             observeAck,
 		wire.AckSubjects(f.name, "*")[1]:             observeAck,
 		wire.Naked.Subject(f.name, "*"):              func(*nats.Msg) { f.receivesAdvisories.Store(true) },
@@ -83,11 +89,6 @@ func (f *Finder) Observe(ctx context.Context, onFailure, onNewConsumer func()) e
 		wire.MaxDeliveries.Subject(f.name, "*"): func(m *nats.Msg) {
 			f.enqueue(parseAdvisory(m.Subject, m.Data))
 			onFailure()
-		},
-		wire.Advisory("CREATED").Subject(f.name, "*"): func(m *nats.Msg) {
-			if !natsio.IsScanner(consumerIn(m.Subject)) {
-				onNewConsumer()
-			}
 		},
 	} {
 		sub, err := f.js.Conn().Subscribe(subject, handler)
@@ -99,13 +100,15 @@ func (f *Finder) Observe(ctx context.Context, onFailure, onNewConsumer func()) e
 	return nil
 }
 
-func (f *Finder) observePull(m *nats.Msg) {
+// observePull handles a pull request, and reports whether its consumer has pending events.
+func (f *Finder) observePull(m *nats.Msg) (isBacklogged bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if state := f.subscriptions[consumerIn(m.Subject)]; state != nil {
 		state.observed.hasPulled = true
 		state.observed.isGoPackage = state.observed.isGoPackage || m.Header.Get(subscription.HeaderCountsAttempts) != ""
 	}
+	return f.backlogged[consumerIn(m.Subject)]
 }
 
 // observeAck handles a message on an ack subject, and reports whether it has queued a possible failure.

@@ -21,7 +21,7 @@ const (
 	maxCheckpoints = 64
 	// maxSilence is three times the longest time for which the Go package sends nothing about an event that it is processing.
 	maxSilence = 15 * time.Second
-	// packagePullTime is twice the time for which a pull request of the Go package waits.
+	// packagePullTime is twice the time for which a pull request of the Go package waits while an event is unacknowledged.
 	packagePullTime = 2 * time.Second
 	// pausePerNak is added to the pause after requeueUnrecorded, for each sequence in the range.
 	pausePerNak = 50 * time.Microsecond
@@ -34,7 +34,7 @@ const (
 // The Go package never lets an event time out, and it writes its own dead letters. If the package sends nothing about an event,
 // then a crash or a lost connection has interrupted the event. The detector makes NATS deliver such an event again.
 type timeoutDetector struct {
-	// previous is the state of the consumer at the previous check, which ran at previousAt.
+	// previous is the state of the consumer at the previous check, which ran at previousAt. That time is zero after an idle period.
 	previous   *jetstream.ConsumerInfo
 	previousAt time.Time
 	// clock runs only while the client is pulling all events that are due. All durations below are readings of this clock.
@@ -69,7 +69,11 @@ func checkInterval(s *subscription.Subscription) time.Duration {
 func (d *timeoutDetector) check(ctx context.Context, c *Consumer, observed observedAcks, records *records) error {
 	sub, margin := c.Subscription, 2*checkInterval(c.Subscription)
 	if d.wasPulling(c, observed.hasPulled) {
-		d.clock += min(time.Since(d.previousAt), margin)
+		elapsed := min(time.Since(d.previousAt), margin)
+		if d.previousAt.IsZero() { // the client did not pull while the stream was idle
+			elapsed = checkInterval(sub)
+		}
+		d.clock += elapsed
 	}
 	d.previous, d.previousAt = c.ConsumerInfo, time.Now()
 	for sequence, e := range observed.extensions {
