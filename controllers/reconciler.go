@@ -37,6 +37,8 @@ type reconciler struct {
 	events    events.EventRecorder
 	// ownNamespace is the namespace in which hookjet runs. apiServer is the URL at which the controller reaches Kubernetes.
 	ownNamespace, apiServer string
+	// lastPassTime is how long the last pass took, as a time.Duration.
+	lastPassTime atomic.Int64
 }
 
 func newReconciler(manager ctrl.Manager, js jetstream.JetStream, record holds.Store, options Options) *reconciler {
@@ -61,6 +63,8 @@ func newReconciler(manager ctrl.Manager, js jetstream.JetStream, record holds.St
 
 // Reconcile runs one pass over all objects.
 func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+	started := time.Now()
+	defer func() { r.lastPassTime.Store(int64(time.Since(started))) }()
 	snapshot, err := r.readSnapshot(ctx)
 	if err != nil {
 		return ctrl.Result{}, err

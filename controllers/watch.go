@@ -39,6 +39,12 @@ func quickRetries() workqueue.TypedRateLimiter[reconcile.Request] {
 	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, 10*time.Second)
 }
 
+// streamChangeDelay returns how long a pass waits after a stream has changed. The dispatchers change the reservations of busy streams
+// often, and the delay keeps the passes that follow to a small share of the time.
+func (r *reconciler) streamChangeDelay() time.Duration {
+	return min(10*time.Duration(r.lastPassTime.Load()), 2*time.Second)
+}
+
 // watch registers the watches that trigger a reconcile pass. Every change enqueues the same request, because endpoints share
 // subjects, streams and shards and must be reconciled together. A burst of changes therefore causes only one pass.
 func (r *reconciler) watch(ctx context.Context, manager ctrl.Manager, conn *nats.Conn) error {
@@ -72,7 +78,8 @@ func (r *reconciler) watch(ctx context.Context, manager ctrl.Manager, conn *nats
 	fromNATS := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		queue.Add(reconcile.Request{}) // The receivers need their shards even if there are no endpoints.
 		return errors.Join(
-			streammeta.OnChange(ctx, conn, func() { queue.Add(reconcile.Request{}) }),
+			r.converger.WatchConsumers(ctx),
+			streammeta.OnChange(ctx, conn, func() { queue.AddAfter(reconcile.Request{}, r.streamChangeDelay()) }),
 			converge.OnHandshakeToken(ctx, conn, func(token converge.HandshakeToken) {
 				if err := r.storeHandshakeToken(ctx, token); err != nil {
 					manager.GetLogger().Error(err, "cannot keep an offered secret", "endpoint", token.Endpoint)

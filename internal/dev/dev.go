@@ -132,6 +132,9 @@ func (l *loop) serve(ctx context.Context, edited <-chan struct{}, isDemo, embeds
 		Backfills:       &localPool[route.Backfill]{onPublish: backfiller.Apply},
 		StorageRefusals: func(context.Context) []route.StorageRefusal { return service.Receiver.StorageRefusals() },
 	}, holdStore, l.Log)
+	if err := l.converger.WatchConsumers(ctx); err != nil {
+		return err
+	}
 	api := &management.Server{
 		JS: js, Objects: objectSource{l}, Holds: holdStore, Authorizer: management.AllowAll{}, Stats: stats.NewRecorder(), Log: l.Log,
 		Sealer: l.Serve.Sealer, Verifier: verifier,

@@ -92,6 +92,11 @@ func New(js jetstream.JetStream, policy Policy, pools Pools, record holds.Store,
 	}
 }
 
+// WatchConsumers lets the passes skip the consumers of streams that have not changed, until ctx ends.
+func (c *Converger) WatchConsumers(ctx context.Context) error {
+	return c.provisioner.WatchConsumers(ctx)
+}
+
 // Converge runs one reconcile pass.
 //
 // A step that fails blocks only the work that depends on it. The Pass is therefore valid even if there is an error.

@@ -67,6 +67,8 @@ func (p *Provisioner) Subscribe(ctx context.Context, requests []*ConsumerRequest
 	for _, request := range requests {
 		request.Installation, request.Origin.NamespaceUID = p.Policy.Installation, request.Owner.UID
 	}
+	p.consumers.keepOnly(p.listing)
+	p.deadLetters.keepOnly(p.listing)
 	existing, readers, listErr := p.subscriptionConsumers(ctx)
 	leftovers := p.assignConsumers(existing, requests)
 	retained := make([]*jetstream.ConsumerInfo, len(leftovers))
@@ -124,7 +126,9 @@ func (p *Provisioner) deadLetterCounts(ctx context.Context, ofNamespace []*Consu
 			return nil, err
 		}
 	}
-	return natsio.Counts(ctx, p.JS, wire.DeadLetterStream(owner.Namespace), ">")
+	name := wire.DeadLetterStream(owner.Namespace)
+	counts, _, err := p.deadLetters.get(p, name, func() (map[string]uint64, error) { return natsio.Counts(ctx, p.JS, name, ">") })
+	return counts, err
 }
 
 // ensureConsumer updates the consumer in request.Found.
@@ -163,6 +167,7 @@ func (p *Provisioner) ensureConsumer(ctx context.Context, request *ConsumerReque
 func (p *Provisioner) Resume(ctx context.Context, requests []*ConsumerRequest) {
 	requests = slices.DeleteFunc(slices.Clone(requests), func(r *ConsumerRequest) bool { return !r.awaitsResume })
 	_ = natsio.Each(requests, func(_ int, r *ConsumerRequest) error { // Each request records its own error.
+		p.consumers.forget(r.Found.Stream)
 		_, err := p.JS.ResumeConsumer(ctx, r.Found.Stream, r.Found.Name)
 		r.Err = cmp.Or(r.Err, err)
 		return nil
@@ -182,6 +187,7 @@ func (p *Provisioner) createConsumer(ctx context.Context, request *ConsumerReque
 	if request.Paused {
 		config.PauseUntil = &forever
 	}
+	p.consumers.forget(request.Stream)
 	created, err := p.JS.CreateConsumer(ctx, request.Stream, config)
 	if errors.Is(err, jetstream.ErrConsumerExists) {
 		return p.explainExistingConsumer(ctx, request)

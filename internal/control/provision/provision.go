@@ -75,6 +75,7 @@ type Provisioner struct {
 	guarantees *guarantees
 	// requested has the names of all subscriptions that were ever passed to Subscribe.
 	requested map[string]bool
+	caches
 }
 
 // Provision creates or repairs the streams that the requests need, and sets the field Err of each request that fails.

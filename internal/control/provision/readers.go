@@ -70,17 +70,12 @@ func (p *Provisioner) subscriptionConsumers(ctx context.Context) ([]*jetstream.C
 	}
 	found, unresponsive := make([][]*jetstream.ConsumerInfo, len(names)), make([][]reader, len(names))
 	err = natsio.Each(names, func(i int, name string) error {
-		stream, err := natsio.Open(ctx, p.JS, name)
-		if err != nil {
+		listed, err := p.consumersOf(ctx, name)
+		found[i] = listed.infos
+		if listed.stream == nil {
 			unresponsive[i] = []reader{{}}
-			return err
-		}
-		if stream.CachedInfo().State.Consumers == 0 {
-			return nil
-		}
-		found[i], err = natsio.Consumers(ctx, stream)
-		if err != nil {
-			unresponsive[i] = unresponsiveReaders(ctx, stream, found[i])
+		} else if err != nil {
+			unresponsive[i] = unresponsiveReaders(ctx, listed.stream, found[i])
 		}
 		return err
 	})

@@ -67,22 +67,22 @@ func (p *Provisioner) StoredSubjects(ctx context.Context) ([]StoredSubject, erro
 	if err != nil {
 		return nil, err
 	}
-	found := make([][]StoredSubject, len(names))
-	err = natsio.Each(names, func(i int, name string) error {
-		stream, err := natsio.Open(ctx, p.JS, name)
-		if err != nil {
-			return err
+	var found []StoredSubject
+	listing := natsio.RespondingStreams(ctx, p.JS, wire.Below(wire.StreamSubject("*")))
+	for _, name := range names {
+		if listing[name] == nil {
+			err = fmt.Errorf("stream %s does not respond", name)
+			continue
 		}
-		config := stream.CachedInfo().Config
+		config := listing[name].Config
 		for _, filter := range config.Subjects {
 			subject, hasWildcard := strings.CutSuffix(filter, wire.Below(""))
 			if hasWildcard && streammeta.IsManaged(config) && subject != wire.StreamSubject(name) {
-				found[i] = append(found[i], StoredSubject{config.Metadata[wire.MetaNamespace], name, subject})
+				found = append(found, StoredSubject{config.Metadata[wire.MetaNamespace], name, subject})
 			}
 		}
-		return nil
-	})
-	return slices.Concat(found...), err
+	}
+	return found, err
 }
 
 // HasEvents reports whether the stream still has an event under the subject that was stored before the given time.

@@ -176,6 +176,7 @@ func (p *Provisioner) retain(ctx context.Context, left leftover, mayStillRead Pe
 	// creates a consumer of the same name during the deletion. A single NATS server frees the name before it removes the files, and
 	// the new consumer would inherit the old state.
 	if deletion.Orphaned && (isRevoked || isCaughtUp || deletion.Through == 0) {
+		p.consumers.forget(left.Stream)
 		if err := p.JS.DeleteConsumer(ctx, left.Stream, left.Name); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return left.ConsumerInfo, err
 		}
@@ -192,13 +193,17 @@ func (p *Provisioner) retain(ctx context.Context, left leftover, mayStillRead Pe
 func (p *Provisioner) updateConsumer(
 	ctx context.Context, current *jetstream.ConsumerInfo, config jetstream.ConsumerConfig, paused bool,
 ) (*jetstream.ConsumerInfo, error) {
+	isOutdated := !reflect.DeepEqual(config, current.Config)
+	if isOutdated || paused != current.Paused {
+		p.consumers.forget(current.Stream)
+	}
 	// Pausing comes before the update and resuming after it, so that the consumer never delivers under an outdated configuration.
 	if paused && !current.Paused {
 		if _, err := p.JS.PauseConsumer(ctx, current.Stream, current.Name, forever); err != nil {
 			return current, err
 		}
 	}
-	if !reflect.DeepEqual(config, current.Config) {
+	if isOutdated {
 		updated, err := p.JS.UpdateConsumer(ctx, current.Stream, config)
 		if err != nil {
 			return current, err
