@@ -3,10 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +12,7 @@ import (
 	"github.com/hookjet/hookjet/internal/management/apiclient"
 	"github.com/hookjet/hookjet/internal/management/events"
 	"github.com/hookjet/hookjet/internal/management/streams"
+	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
 
 func newStreams() *cobra.Command {
@@ -86,22 +85,11 @@ func streamRow(s streams.Stream) []string {
 	}
 	var limit, oldest string
 	if s.LimitBytes > 0 {
-		limit = roundedSize(s.LimitBytes)
+		limit = streammeta.FormatBytes(s.LimitBytes)
 	}
 	if !s.Oldest.IsZero() {
 		oldest = age(s.Oldest)
 	}
-	return append(row, strconv.FormatUint(s.Messages, 10),
-		roundedSize(int64(s.UsedBytes)), roundedSize(s.GuaranteedBytes), roundedSize(s.ReservedBytes), limit, oldest)
-}
-
-// roundedSize formats a number of bytes in the largest binary unit that it reaches, such as 1.5Mi.
-func roundedSize(bytes int64) string {
-	size, unit := float64(bytes), ""
-	for _, larger := range []string{"Ki", "Mi", "Gi", "Ti"} {
-		if size >= 1024 {
-			size, unit = size/1024, larger
-		}
-	}
-	return strings.TrimSuffix(fmt.Sprintf("%.1f", size), ".0") + unit
+	return append(row, strconv.FormatUint(s.Messages, 10), streammeta.FormatBytes(s.UsedBytes),
+		streammeta.FormatBytes(s.GuaranteedBytes), streammeta.FormatBytes(s.ReservedBytes), limit, oldest)
 }

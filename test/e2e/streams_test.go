@@ -46,7 +46,7 @@ func streamCommands(t *testing.T, in *installation) {
 	in.recordAsUsed("tidy")
 	expired := []string{in.addExpiredStream("long-gone", "1"), in.addExpiredStream("default", in.uidOf("default"))}
 	testkit.Check(t, in.controller.Start())
-	in.awaitReason("tidy", "StreamConflict")
+	in.awaitMessage("tidy", "hookjet streams delete --unused --namespace tidy")
 	testkit.Eventually(t, func() error {
 		for _, name := range expired {
 			if _, err := in.js.Stream(t.Context(), name); !errors.Is(err, jetstream.ErrStreamNotFound) {

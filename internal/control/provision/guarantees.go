@@ -50,7 +50,7 @@ func (g *guarantees) admit(specs ...streamSpec) error {
 	if servers := int64(g.servers); added > 0 && g.total+added > g.capacity*servers {
 		// The message omits the current total, so that it does not change with every other namespace.
 		return fmt.Errorf("%w: this namespace needs %s more on each server, and the other guarantees leave less than that of the %s "+
-			"that streams may use; give NATS more storage, lower streams.guaranteedBytes, or delete unused streams",
+			"that streams may use; give NATS more storage, lower streams.guaranteedBytes, or remove unused streams with hookjet streams delete",
 			ErrOverCommitted, streammeta.FormatBytes(added/servers), streammeta.FormatBytes(g.capacity))
 	}
 	g.total += added

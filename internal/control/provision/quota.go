@@ -37,7 +37,7 @@ func (p *Provisioner) checkQuota(ctx context.Context, config jetstream.StreamCon
 	}
 	if total > quota {
 		return fmt.Errorf("%w: its named streams would reserve %s of %s; "+
-			"lower target.stream.maxBytes, have unused streams deleted, or have the quota raised",
+			"lower target.stream.maxBytes, have the quota raised, or have unused streams removed with hookjet streams delete",
 			ErrOverQuota, resource.NewQuantity(total, resource.BinarySI), resource.NewQuantity(quota, resource.BinarySI))
 	}
 	return listing.Err()

@@ -112,23 +112,17 @@ func (r *Reclaimer) remember(namespaces Namespaces) {
 }
 
 // list returns the streams of all namespaces. If it returns an error, some streams may be missing.
-func list(ctx context.Context, js jetstream.JetStream) ([]*jetstream.StreamInfo, error) {
-	eventStreams, err := natsio.EventStreams(ctx, js)
+func list(ctx context.Context, js jetstream.JetStream) (streams []*jetstream.StreamInfo, err error) {
+	listing, err := natsio.Streams(ctx, js)
+	for name, info := range listing {
+		switch {
+		case info == nil:
+			err = fmt.Errorf("stream %s does not respond", name)
+		case KindOf(info.Config) != "" && KindOf(info.Config) != Ledger:
+			streams = append(streams, info)
+		}
+	}
 	if err != nil {
-		return nil, fmt.Errorf("listing streams: %w", err)
-	}
-	listing, byName := js.ListStreams(ctx), map[string]*jetstream.StreamInfo{}
-	for info := range listing.Info() {
-		byName[info.Config.Name] = info
-	}
-	// NATS omits a stream that has no leader, and reports no error.
-	if i := slices.IndexFunc(eventStreams, func(name string) bool { return byName[name] == nil }); i >= 0 {
-		err = fmt.Errorf("stream %s does not respond", eventStreams[i])
-	}
-	streams := slices.DeleteFunc(slices.Collect(maps.Values(byName)), func(info *jetstream.StreamInfo) bool {
-		return KindOf(info.Config) == "" || KindOf(info.Config) == Ledger
-	})
-	if err = cmp.Or(listing.Err(), err); err != nil {
 		return streams, fmt.Errorf("listing streams: %w", err)
 	}
 	return streams, nil
@@ -138,14 +132,14 @@ func list(ctx context.Context, js jetstream.JetStream) ([]*jetstream.StreamInfo,
 type sweep struct {
 	*Reclaimer
 	View
-	// isComplete is true if the listing has every event stream. hasEventStream has the namespaces of the listed event streams.
+	// isComplete is true if every stream has responded. hasEventStream has the namespaces of the listed event streams.
 	isComplete     bool
 	hasEventStream map[string]bool
 	hasChanged     atomic.Bool
 }
 
 // advance takes the next step for one stream. Most streams need none. For the others, it decides again on the stream's present state,
-// because the listing may be seconds old, and shows a stream as empty if all of its servers are down.
+// because the listing may be seconds old.
 func (s *sweep) advance(ctx context.Context, listed *jetstream.StreamInfo) error {
 	if s.nextStep(listed) == nil {
 		return nil

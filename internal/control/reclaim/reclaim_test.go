@@ -19,6 +19,7 @@ import (
 	"github.com/hookjet/hookjet/internal/control/holds"
 	"github.com/hookjet/hookjet/internal/control/provision"
 	"github.com/hookjet/hookjet/internal/control/reclaim"
+	managementevents "github.com/hookjet/hookjet/internal/management/events"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 	"github.com/hookjet/hookjet/test/testkit"
 	"github.com/hookjet/hookjet/test/testkit/testenv"
@@ -234,6 +235,33 @@ func TestAReturningUserGetsItsStreamsBackAndStartsTheWaitAgain(t *testing.T) {
 			f.wait(day - time.Hour)
 			f.expectStreams(slices.Collect(maps.Keys(before))...)
 		})
+	}
+}
+
+func TestASubscriptionStillGetsTheEventsAndTheReplaysOfAnUnusedStream(t *testing.T) {
+	f := newFixture(t)
+	f.Provisioner.Policy.DuplicateWindow = 100 * time.Millisecond // Events do not retire within this time.
+	f.apply(f.owners["shop"])
+	billing, ids := f.Subscribe("billing"), testenv.IDs("evt_", 20)
+	f.Publish("paid", ids...)
+	f.endpoints = f.endpoints[1:]
+	f.wait(0)
+	if info := f.streams()[events]; info.Config.MaxBytes != int64(info.State.Bytes) {
+		t.Fatalf("the stream reserves %d bytes for %d", info.Config.MaxBytes, info.State.Bytes)
+	}
+	f.Expect(billing, ids...)
+	f.Dispatch(f.JS)
+
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	testkit.Check(t, f.Events("shop").ReplayEvents(ctx, "billing", managementevents.BulkRequest{All: true}, func(progress managementevents.BulkProgress) {
+		if progress.Error != "" {
+			t.Error(progress.Error)
+		}
+	}))
+	f.Expect(billing, ids...)
+	if stored := testkit.Messages(t, f.JS, events); len(stored) != 2*len(ids) {
+		t.Errorf("the stream has %d messages, want the events and their replays", len(stored))
 	}
 }
 

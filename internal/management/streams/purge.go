@@ -57,25 +57,16 @@ func (s Service) Purge(ctx context.Context, request PurgeRequest) (Removal, erro
 	if err != nil {
 		return Removal{}, err
 	}
-	if !request.DryRun {
-		removal.Through = request.Through
+	if request.DryRun {
+		return removal, nil
 	}
-	config := stream.CachedInfo().Config
-	service := events.Service{JS: s.JS, Owner: streammeta.Owner{Namespace: removal.Namespace, UID: config.Metadata[wire.MetaNamespaceUID]}}
-	var progress events.BulkProgress
-	report := func(p events.BulkProgress) { progress = p }
-	switch {
-	case request.DryRun:
-	case removal.Kind == reclaim.DeadLetters:
-		err = service.PurgeDeadLetters(ctx, removal.Through, report)
-		removal.Messages = uint64(progress.Done)
-	case removal.Kind == reclaim.Events:
+	switch removal.Through = request.Through; removal.Kind {
+	case reclaim.Events:
 		removal.Messages, err = s.purgeEvents(ctx, stream, removal.Through)
+	case reclaim.DeadLetters:
+		removal.Messages, err = s.purgeDeadLetters(ctx, stream.CachedInfo().Config, removal.Through)
 	default:
 		removal.Messages, err = s.purgeThrough(ctx, stream, removal.Through)
-	}
-	if progress.Error != "" {
-		err = errors.New(progress.Error)
 	}
 	return removal, err
 }
@@ -116,6 +107,17 @@ func (s Service) purgeEvents(ctx context.Context, stream jetstream.Stream, throu
 		return removed, fmt.Errorf("the events are purged, but some of their ids could not be recorded, so a resend may be stored again: %w", err)
 	}
 	return removed, purgeErr
+}
+
+// purgeDeadLetters purges dead letters as a discard does, so that their events do not look acknowledged afterwards.
+func (s Service) purgeDeadLetters(ctx context.Context, config jetstream.StreamConfig, through uint64) (uint64, error) {
+	owner := streammeta.Owner{Namespace: reclaim.NamespaceOf(config), UID: config.Metadata[wire.MetaNamespaceUID]}
+	var last events.BulkProgress
+	err := events.Service{JS: s.JS, Owner: owner}.PurgeDeadLetters(ctx, through, func(progress events.BulkProgress) { last = progress })
+	if last.Error != "" {
+		err = errors.New(last.Error)
+	}
+	return uint64(last.Done), err
 }
 
 // purgeThrough purges the messages up to a sequence, and returns their number.

@@ -63,6 +63,9 @@ func (s Service) describe(info *jetstream.StreamInfo, namespaces reclaim.Namespa
 		State: s.Installation.StateOf(config, namespaces), Messages: info.State.Msgs, UsedBytes: info.State.Bytes,
 		GuaranteedBytes: size.Guaranteed, ReservedBytes: max(config.MaxBytes, 0), LimitBytes: size.Limit,
 	}
+	if stream.ReservedBytes == 0 { // Without a reservation, nothing is guaranteed.
+		stream.GuaranteedBytes = 0
+	}
 	if stream.State != reclaim.InUse {
 		stream.UnusedSince = reclaim.UnusedSince(config)
 	}
@@ -74,7 +77,7 @@ func (s Service) describe(info *jetstream.StreamInfo, namespaces reclaim.Namespa
 
 // List returns the streams of a namespace. For an administrator, an empty namespace selects all streams.
 //
-// It opens each stream, because the listing of NATS stalls or omits a stream if any stream has no leader.
+// It opens each stream, because one stream without a leader makes the listing of NATS stall for all streams.
 func (s Service) List(ctx context.Context, namespace string) ([]Stream, error) {
 	names, err := s.candidates(ctx, namespace)
 	if err != nil {
@@ -113,7 +116,7 @@ func (s Service) candidates(ctx context.Context, namespace string) ([]string, er
 	if err != nil {
 		return nil, fmt.Errorf("listing streams: %w", err)
 	}
-	all, err := natsio.StreamsOn(ctx, s.JS, ">")
+	all, err := natsio.StreamsOn(ctx, s.JS, "")
 	if err != nil {
 		return nil, fmt.Errorf("listing streams: %w", err)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/hookjet/hookjet/internal/control/reclaim"
 	"github.com/hookjet/hookjet/internal/management/streams"
 	"github.com/hookjet/hookjet/internal/store/ledger"
+	"github.com/hookjet/hookjet/internal/store/quarantine"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 	"github.com/hookjet/hookjet/test/testkit"
 	"github.com/hookjet/hookjet/test/testkit/testenv"
@@ -214,6 +215,22 @@ func TestAPurgeOfDeadLettersKeepsTheLaterOnes(t *testing.T) {
 	fail(stored[600:])
 	if result := testkit.Must(f.purge(plan)); plan.Messages != 600 || result.Messages != 600 || len(f.DeadLetters("shop")) != 1 {
 		t.Errorf("planned %d and purged %d dead letters, want 600 with one left", plan.Messages, result.Messages)
+	}
+}
+
+func TestAPurgeOfAQuarantineKeepsTheLaterRequests(t *testing.T) {
+	t.Parallel()
+	f, name := newFixture(testenv.New(t)), wire.QuarantineStream("shop")
+	f.KeepQuarantine()
+	keep := func(int) *nats.Msg {
+		return quarantine.Entry{Namespace: "shop", Endpoint: "stripe", ReceivedAt: time.Now()}.Message([]byte("sealed"))
+	}
+	f.Store(1, keep)
+	plan := testkit.Must(f.planPurge(f.team, name))
+	f.Store(1, keep)
+	result, left := testkit.Must(f.purge(plan)), testkit.Messages(t, f.JS, name)
+	if plan.Messages != 1 || result.Messages != 1 || len(left) != 1 || left[0].Sequence != 2 {
+		t.Errorf("planned %d and purged %d requests, and left %v", plan.Messages, result.Messages, left)
 	}
 }
 

@@ -43,7 +43,8 @@ func (o Owner) MayUse(config jetstream.StreamConfig) error {
 		return Conflictf("stream %s belongs to another namespace; use another target.stream.name", config.Name)
 	case config.Metadata[wire.MetaNamespaceUID] != o.UID && !o.Adopts:
 		return Conflictf("stream %s belongs to an earlier namespace named %s; to inherit its events, "+
-			"annotate this namespace with %s=true, or else delete the stream", config.Name, o.Namespace, v1alpha1.AdoptStreamsAnnotation)
+			"annotate this namespace with %s=true, or else have an administrator run: hookjet streams delete --unused --namespace %[2]s",
+			config.Name, o.Namespace, v1alpha1.AdoptStreamsAnnotation)
 	default:
 		return nil
 	}
