@@ -101,6 +101,9 @@ bench: build ## Compare the receiver with a minimal program; ARGS="-cells ." run
 bench-go: ## Measure each provider, the ledger, the consumer package, HTTP delivery, and listing and replaying dead letters
 	go test -p 1 -run '^$$' -bench . -benchtime 5x ./receiver/... ./test/consumer ./internal/...
 
+bench-compression: ## Measure what JetStream's compression saves and costs for the JSON files in PAYLOADS
+	go test ./test/e2e -run '^$$' -bench Compression -benchtime 1x -payloads $(abspath $(PAYLOADS))
+
 bench-flood: ## Measure a receiver under slow clients and forged posts (Linux)
 	go test -run '^$$' -bench Flood -benchtime 1x ./test/e2e
 

@@ -17,6 +17,8 @@ type cell struct {
 	endpoints, ids int
 	// toConsumer also measures the time from a request to a consumer, at fixedRate requests per second.
 	toConsumer bool
+	// grows lowers the reservation of hookjet's stream before each sample, so that the stream must grow under load.
+	grows bool
 }
 
 const fixedRate = 1000
@@ -46,6 +48,7 @@ func cells() (all []cell) {
 			{variant: "1000-endpoints", endpoints: 1000},
 			{variant: "10M-ids", ids: 10_000_000},
 			{variant: "consumer", toConsumer: true},
+			{variant: "growing", grows: true},
 		} {
 			c.nats, c.bodySize, c.connections = nats, 2<<10, 64
 			all = append(all, c)

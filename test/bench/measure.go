@@ -101,6 +101,13 @@ func (c cell) takeSamples(ctx context.Context, s settings, both [2]*receiverProc
 // It purges the stream if the stream has become large.
 func (c *receiverProcess) takeSample(ctx context.Context, duration time.Duration, rate float64) (sample, error) {
 	stream, err := c.servers.js.Stream(ctx, c.stream)
+	if err == nil && c.grows {
+		config := stream.CachedInfo().Config
+		config.MaxBytes = smallGuarantee
+		if err = stream.Purge(ctx); err == nil {
+			_, err = c.servers.js.UpdateStream(ctx, config)
+		}
+	}
 	if err != nil {
 		return sample{}, err
 	}

@@ -22,12 +22,16 @@ import (
 
 const secret = "bench"
 
+// smallGuarantee is so small that a stream grows several times in one sample.
+const smallGuarantee = 4 << 20
+
 // receiverProcess is a running receiver, either hookjet or the baseline, and the stream that it publishes to.
 type receiverProcess struct {
 	*testkit.Process
 	servers       *natsServers
 	stream, admin string
 	plan          load.Plan
+	grows         bool
 }
 
 // environment has the NATS servers and the temporary directory of a cell.
@@ -75,7 +79,10 @@ func (s environment) hookjet(namespace string, endpoints int) (*receiverProcess,
 		c.plan.Paths = append(c.plan.Paths, wire.EndpointPath(namespace, fmt.Sprint("github-", i)))
 	}
 	files, err := s.certificateFiles()
-	c.admin = admin
+	c.admin, c.grows = admin, s.grows
+	if s.grows {
+		c.Args = append(c.Args, "--stream-max-bytes", "16Gi", "--stream-guaranteed-bytes", fmt.Sprint(smallGuarantee))
+	}
 	if files != nil {
 		c.Args = append(c.Args, "--tls-cert", files[0], "--tls-key", files[1])
 	}

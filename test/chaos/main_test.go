@@ -50,7 +50,9 @@ func TestThePromisesHoldThroughFaults(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			started := time.Now()
-			in := newInstallation(t, programs, rand.New(rand.NewPCG(seed, 0)))
+			// With an odd seed, the streams must grow, and some of them are created on first use.
+			guarantee := []string{"64Mi", "16Mi"}[seed%2]
+			in := newInstallation(t, programs, rand.New(rand.NewPCG(seed, 0)), "--stream-guaranteed-bytes", guarantee)
 			v := in.run(*events, *faultsPer, *only)
 			fmt.Printf("seed %d: %d faults in %s, %s\n", seed, in.injected, time.Since(started).Round(time.Second), v)
 			injected.Add(int64(in.injected))

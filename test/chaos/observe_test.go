@@ -17,6 +17,7 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
+	"github.com/hookjet/hookjet/internal/store/streammeta"
 	"github.com/hookjet/hookjet/test/testkit"
 )
 
@@ -137,7 +138,7 @@ func (in *installation) recordNewEvents(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if info := stream.CachedInfo(); float64(info.State.Bytes) > nearlyFull*float64(info.Config.MaxBytes) {
+		if info := stream.CachedInfo(); float64(info.State.Bytes) > nearlyFull*float64(streammeta.SizeOf(info.Config).Limit) {
 			h.noteFilled(name == eventStream)
 		}
 	}

@@ -30,11 +30,11 @@ func (in *installation) storageFaults() []fault {
 	return []fault{
 		{"fill the DLQ", resources("dead letters"), func() (string, func()) {
 			in.isDLQFull = true
-			return "", in.fill(deadLetterFiller)
+			return "", in.fill(deadLetterStream, deadLetterFiller)
 		}},
 		{"fill the stream", resources("events"), func() (string, func()) {
 			in.history.noteFilled(true)
-			return "", in.fill(eventFiller)
+			return "", in.fill(eventStream, eventFiller)
 		}},
 		{"delete a consumer", resources("events", "objects"), func() (string, func()) {
 			if in.history.mayRetire() { // The manual promises nothing for events that retire while their consumer is missing.
@@ -68,12 +68,16 @@ func (in *installation) storageFaults() []fault {
 	}
 }
 
-// fill takes the last bytes of a subject's stream with filler. Healing does nothing: the installation must go on by itself.
-func (in *installation) fill(subject string) (heal func()) {
+// fill takes the last bytes of a stream with filler, and lets the stream grow first.
+// Healing does nothing: the installation must go on by itself.
+func (in *installation) fill(stream, subject string) (heal func()) {
 	for _, size := range []int{2 << 20, 256 << 10, 16 << 10, 1 << 10, 100} {
 		in.call(func(ctx context.Context) (err error) {
 			for range 40 { // The dispatcher may be making space meanwhile.
 				_, err = in.js.Publish(ctx, subject, make([]byte, size))
+				if natsio.Full(err) && natsio.RequestRoom(ctx, in.js.Conn(), stream, int64(size)+1<<10) == nil {
+					err = nil
+				}
 				if err != nil {
 					break
 				}
