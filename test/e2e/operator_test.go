@@ -33,6 +33,7 @@ func TestOperator(t *testing.T) {
 		{"secret headers and a client certificate", requestSecrets},
 		{"a subscription that is applied again and renamed", subscriptionAppliedAgain},
 		{"hookjet listen", listenToTheCluster},
+		{"an erasure", erasureNeedsItsRole},
 		{"the samples", samples},
 		{"every provider's manifest", everyProvider},
 		{"a secret that is offered", handshakeToken},

@@ -57,6 +57,23 @@ func TestAnErasedEventInADispatchersMemoryLeavesNothing(t *testing.T) {
 	}
 }
 
+func TestAnEventThatIsErasedWhileItWaitsForTheRateLimitIsNotPosted(t *testing.T) {
+	t.Parallel()
+	s, app := testenv.New(t), serve(t, accept)
+	target, _ := subscribe(s, name(), app.URL)
+	target.RateLimit.PerSecond = 0.7
+	store(s, "evt", 2, "invoice.paid", "")
+	start(s, target)
+	app.await(t, 1)
+	eraseEvents(s, "evt0", "evt1")
+	posted := app.count("evt") // On a slow machine, the wait can end before the erasure.
+	store(s, "next", 1, "invoice.paid", "")
+	app.awaitCount(t, "next", 1)
+	if app.count("evt") > posted {
+		t.Errorf("an event was posted after its erasure; the application got %s", app.ids())
+	}
+}
+
 func TestAnErasedEventDoesNotHoldItsKey(t *testing.T) {
 	t.Parallel()
 	s, app := testenv.New(t), serve(t, failBad(http.StatusInternalServerError))

@@ -125,10 +125,14 @@ func (r *run) remove(ctx context.Context, found *copies) error {
 	if err := r.preventDeadLetters(ctx, found); err != nil {
 		return err
 	}
-	// NATS stores nothing in a stream while it rewrites a block file, so the messages are erased one at a time.
+	// NATS stores nothing in a stream while it rewrites a block file. The pauses leave half of the time to the stream's publishers.
 	for _, m := range found.removals() {
+		started := time.Now()
 		if err := r.overwrite(ctx, m); err != nil {
 			return fmt.Errorf("erasing a message in %s: %w", r.describe(nameOf(m.stream)), err)
+		}
+		if !natsio.Sleep(ctx, time.Since(started)) {
+			return ctx.Err()
 		}
 	}
 	return nil
@@ -156,9 +160,6 @@ func (r *run) recordIDs(ctx context.Context, stored []removal) error {
 }
 
 func (r *run) overwrite(ctx context.Context, m removal) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
 	ctx = context.WithoutCancel(ctx) // A cancellation must not come between a deletion and its remainder.
 	r.changed[nameOf(m.stream)] = m.stream
 	wasStored, err := erased.Overwrite(ctx, m.stream, m.message.Sequence)
