@@ -40,7 +40,9 @@ func BenchmarkErase(b *testing.B) {
 
 func measureErasure(b *testing.B, s *testenv.Installation, dir string, events int) {
 	marker, consumer := rand.Text(), s.Subscribe("billing")
-	s.Store(events, func(i int) *nats.Msg { return testenv.Event(testenv.Subject, "invoice.paid", fmt.Sprint("evt", i), 2000) })
+	s.Store(events, func(i int) *nats.Msg {
+		return testenv.Event(testenv.Subject, "invoice.paid", fmt.Sprint("evt", i), 2000)
+	})
 	eraser := erase.Eraser{Service: s.Events(testenv.Namespace)}
 	took := func(request erase.ErasureRequest) float64 {
 		started := time.Now()

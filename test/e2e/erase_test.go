@@ -13,7 +13,9 @@ func erasureNeedsItsRole(t *testing.T, in *installation) {
 	in.addTeam("privacy")
 	eraser := in.tokenOf("privacy-eraser", "hookjet-eraser", "privacy")
 	refused := []string{in.tokenOf("privacy-operator", "hookjet-operator", "privacy"), in.tokenOf("other-eraser", "hookjet-eraser", "default")}
-	testkit.Eventually(t, func() error { return in.post("privacy", "one", provider.SampleRequest{ID: "evt_1", Body: []byte("{}")}, 200) })
+	testkit.Eventually(t, func() error {
+		return in.post("privacy", "one", provider.SampleRequest{ID: "evt_1", Body: []byte("{}")}, 200)
+	})
 	args := strings.Fields("events erase -n privacy evt_1 --yes")
 	testkit.Eventually(t, func() error { // An earlier scenario may have just restarted the controller.
 		_, err := in.tryHookjet(eraser, "events", "erase", "-n", "privacy", "evt_1", "--dry-run")
