@@ -17,6 +17,9 @@ import (
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
 
+// countDelay is the time that the consumers get to count a stream's last message. NATS updates their counts after it has stored the message.
+const countDelay = 500 * time.Millisecond
+
 // StreamRef names a stream and the messages in it that the user has agreed to remove. A dry run needs only the name, and returns
 // the other fields.
 type StreamRef struct {
@@ -85,6 +88,9 @@ func (s Service) removalOf(ctx context.Context, stream jetstream.Stream, namespa
 // countUnacknowledged sets the fields Consumers and Unacknowledged of a removal.
 func (s Service) countUnacknowledged(ctx context.Context, stream jetstream.Stream, removal *Removal) error {
 	name, namespace := removal.Name, removal.Namespace
+	if info := stream.CachedInfo(); info.State.Consumers > 0 && !natsio.Sleep(ctx, countDelay-max(info.TimeStamp.Sub(info.State.LastTime), 0)) {
+		return ctx.Err()
+	}
 	consumers, listErr := natsio.Consumers(ctx, stream)
 	// NATS shows a failed event as acknowledged even while its dead letter is not written yet. Only its stored advisory tells.
 	advisories, advisoriesErr := natsio.Counts(ctx, s.JS, wire.AdvisoryStream(namespace), wire.Advisory("*").Subject(name, "*"))

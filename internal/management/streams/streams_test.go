@@ -109,6 +109,8 @@ func TestAPurgeRemovesOnlyWhatWasConfirmedAndKeepsTheIDs(t *testing.T) {
 			f.Publish("paid", ids...)
 			held := <-testkit.Must(billing.Fetch(1)).Messages()
 			metrics := f.Dispatch(f.JS)
+			f.AwaitPending(billing, uint64(count)) // On an overloaded machine, NATS can need longer than a purge waits.
+			f.AwaitPending(audit, uint64(count))
 
 			plan := testkit.Must(f.planPurge(f.team, events))
 			want := []streams.Unacknowledged{{Namespace: "audit", Events: uint64(count)}, {Namespace: "shop", Subscription: "billing", Events: uint64(count)}}
