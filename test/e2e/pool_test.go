@@ -31,8 +31,9 @@ func (s *devProcess) postSized(namespace, secret string, bytes, want int) error 
 	return sender.post(namespace, secret, provider.SampleRequest{Body: fmt.Appendf(nil, `{"padding":"%s"}`, strings.Repeat(" ", bytes))}, want)
 }
 
-func (s *devProcess) reserved(stream string) int64 {
-	return testkit.Stream(s.t, s.js, stream).CachedInfo().Config.MaxBytes
+// reserved returns the reservation of the events of the namespace shop.
+func (s *devProcess) reserved() int64 {
+	return testkit.Stream(s.t, s.js, "HOOKJET_shop").CachedInfo().Config.MaxBytes
 }
 
 func (s *devProcess) expectNoDeadLetters() {
@@ -68,13 +69,13 @@ func TestAFloodTakesThePoolAndLeavesEveryGuarantee(t *testing.T) {
 	s.expectNoDeadLetters()
 
 	// The acknowledged events of the flood give way to another backlog.
-	flooded := s.reserved("HOOKJET_shop")
+	flooded := s.reserved()
 	s.apply(false, teamEndpoint("quiet"))
 	s.awaitDelivered(0)
 	for range 30 {
 		testkit.Eventually(t, func() error { return s.postSized("quiet", "secret", 100_000, 200) })
 	}
-	if now := s.reserved("HOOKJET_shop"); now > flooded-2<<20 {
+	if now := s.reserved(); now > flooded-2<<20 {
 		t.Errorf("the flooded stream still reserves %d of %d bytes", now, flooded)
 	}
 	s.store(20)
@@ -98,7 +99,7 @@ func TestThePoolGivesWayToANewGuaranteeOnANATSOfUnknownSize(t *testing.T) {
 	s := startPooled(t, serverOf30Mi, "--namespaces", `{"late":{"guaranteedBytes":"4Mi"}}`)
 	s.store(1000)
 	s.awaitDelivered(0)
-	if reserved := s.reserved("HOOKJET_shop"); reserved < 24<<20 {
+	if reserved := s.reserved(); reserved < 24<<20 {
 		t.Fatalf("the stream reserves only %d bytes", reserved)
 	}
 	s.apply(false, teamEndpoint("late"))
@@ -146,7 +147,7 @@ func TestLoweringALimitRemovesOnlyAcknowledgedEvents(t *testing.T) {
 	s.apply(false)
 	s.awaitDelivered(0)
 	testkit.Eventually(t, func() error {
-		if reserved := s.reserved("HOOKJET_shop"); reserved != 1<<20 {
+		if reserved := s.reserved(); reserved != 1<<20 {
 			return fmt.Errorf("the stream reserves %d bytes", reserved)
 		}
 		return nil

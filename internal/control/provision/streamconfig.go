@@ -54,6 +54,9 @@ func (s streamSpec) appliedTo(current *jetstream.StreamInfo) jetstream.StreamCon
 	config.Metadata = maps.Clone(config.Metadata)
 	if config.Metadata == nil {
 		config.Metadata = map[string]string{wire.MetaFormat: wire.FormatVersion}
+		if s.policy.Installation != "" {
+			config.Metadata[wire.MetaInstallation] = s.policy.Installation
+		}
 	}
 	config.Metadata[wire.MetaNamespace], config.Metadata[wire.MetaNamespaceUID] = s.owner.Namespace, s.owner.UID
 	if s.isEventStream {

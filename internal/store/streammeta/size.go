@@ -42,10 +42,12 @@ func (s Size) RecordIn(config jetstream.StreamConfig) {
 	config.Metadata[wire.MetaMaxBytes] = strconv.FormatInt(s.Limit, 10)
 }
 
-// FormatBytes formats a size as a Kubernetes quantity. It rounds a size over 1Mi down to whole Mi.
+// FormatBytes formats a size as a Kubernetes quantity. It rounds a size over 10Ki down to whole Ki or Mi.
 func FormatBytes[N int64 | uint64](bytes N) string {
 	if bytes > 1<<20 {
 		bytes = bytes >> 20 << 20
+	} else if bytes > 10<<10 {
+		bytes = bytes >> 10 << 10
 	}
 	return resource.NewQuantity(int64(bytes), resource.BinarySI).String()
 }
