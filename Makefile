@@ -17,7 +17,7 @@ RELEASED ?= d6dd901
 CHAOS = assets=$$(hack/api-server.sh) && helm=$$(hack/tool.sh helm) && cd test/chaos && KUBEBUILDER_ASSETS=$$assets HELM=$$helm go test -tags chaos -timeout 0
 
 .DEFAULT_GOAL := help
-.PHONY: help build image test test-unit test-race test-node test-sql test-browser test-chart test-disk e2e-images e2e chaos chaos-mutants chaos-order soak bench bench-go bench-flood bench-recovery bench-backlog bench-console bench-idle bench-erase fuzz lint lint-js generate verify clean
+.PHONY: help build image test test-unit test-race test-node test-sql test-browser test-chart test-disk e2e-images e2e e2e-teams e2e-released e2e-upgrade chaos chaos-mutants chaos-order soak bench bench-go bench-compression bench-flood bench-recovery bench-backlog bench-console bench-idle bench-erase fuzz lint lint-js generate verify clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -117,7 +117,7 @@ bench-console: ## Measure the management API over 5 million events, and how much
 	go test -run '^$$' -bench Console -benchtime 1x -timeout 20m ./test/e2e
 
 bench-idle: ## Measure 200 idle namespaces with 2,000 subscriptions, and the released version beside them (Linux); ARGS="-idle-namespaces 30" for fewer
-	assets=$$(hack/api-server.sh) && KUBEBUILDER_ASSETS=$$assets go test -v -run '^$$' -bench Idle -benchtime 1x -timeout 1h ./test/e2e $(ARGS)
+	assets=$$(hack/api-server.sh) && KUBEBUILDER_ASSETS=$$assets go test -v -run '^$$' -bench Idle -benchtime 1x -timeout 1h ./test/e2e -released $(RELEASED) $(ARGS)
 
 bench-erase: ## Measure an erasure on a small and a large stream, on one server and on three (needs 4 GB of disk)
 	go test -run '^$$' -bench 'Erase$$' -benchtime 1x -timeout 20m ./test/e2e

@@ -179,6 +179,7 @@ func TestTheAPIIsAsDescribed(t *testing.T) {
 	tryClaims(s, api)
 	tryBackfill(s, api)
 	tryCredentials(api)
+	tryStreams(api)
 	if len(api.untried) > 0 {
 		t.Errorf("never tried: %v", api.untried)
 	}

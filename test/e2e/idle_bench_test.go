@@ -27,7 +27,7 @@ var (
 	idleNamespaces = flag.Int("idle-namespaces", 200, "the number of namespaces in BenchmarkIdle")
 	// An idle pull loop sends one request in the default window.
 	idleWindow     = flag.Duration("idle-window", 90*time.Second, "how long BenchmarkIdle counts calls, and then how long it measures CPU time")
-	releasedCommit = flag.String("released", "b72f38f", "the commit with which BenchmarkIdle compares the working tree")
+	releasedCommit = flag.String("released", "HEAD", "the commit with which BenchmarkIdle compares the working tree")
 )
 
 const (

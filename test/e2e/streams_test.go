@@ -15,6 +15,17 @@ import (
 	"github.com/hookjet/hookjet/test/testkit"
 )
 
+// tryStreams needs the unused streams that tryClaims leaves in the namespace gone.
+func tryStreams(api *specClient) {
+	api.await("streams", `"name":"HOOKJET_shop"`)
+	api.await("/streams?namespace=gone", `"name":"HOOKJET_gone"`)
+	api.expect("POST streams/purge", `{"name":"HOOKJET_shop","dryRun":true}`, 200, `"subscription":"audit","events":[1-9]`)
+	api.expect("POST streams/purge", `{"name":"HOOKJET_gone","dryRun":true}`, 404, "has no stream")
+	api.expect("POST /streams/purge", `{"name":"HOOKJET_gone","dryRun":true}`, 200, `"namespace":"gone"`)
+	api.expect("POST /streams/delete", `{"streams":[{"name":"HOOKJET_shop"}]}`, 409, "in use")
+	api.expect("POST /streams/delete", `{"streams":[{"name":"HOOKJET_gone"}],"dryRun":true}`, 200, `"name":"HOOKJET_gone"`)
+}
+
 func streamCommands(t *testing.T, in *installation) {
 	in.addTeam("tidy")
 	in.expect("tidy", "one", 200)
