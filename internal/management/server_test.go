@@ -180,6 +180,10 @@ func TestAUserSeesNothingOfAnotherNamespace(t *testing.T) {
 			continue
 		}
 		response := f.send(t, strings.Replace(route.request, shop, "/namespaces/rival", 1))
+		if id == "eraseEvents" { // It succeeds in a namespace without streams, and repeats the ids that it has not found.
+			expectField(t, response, 200, "0", `{"events":[],"notFound":["evt_1"]}`)
+			continue
+		}
 		body := response.Body.String()
 		succeeded := response.Code < 300
 		leaked := strings.Contains(body, "evt_") || succeeded && strings.Contains(body, "stripe")

@@ -14,7 +14,6 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/deadletter"
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
-	"github.com/hookjet/hookjet/internal/management/events"
 	"github.com/hookjet/hookjet/internal/management/locate"
 	"github.com/hookjet/hookjet/internal/store/history"
 )
@@ -74,17 +73,11 @@ func (c *copies) removals() []removal {
 }
 
 // find searches all streams that can have a copy.
-func (r *run) find(ctx context.Context) (_ *copies, err error) {
-	own, err := r.openOwn(ctx, wire.DeadLetterStream(r.Namespace))
-	if own == nil {
-		return nil, cmp.Or(err, events.NotFoundf("namespace %s has no endpoint, so it has no events; choose another namespace", r.Namespace))
-	}
+func (r *run) find(ctx context.Context) (*copies, error) {
 	// A replay is stored before its dead letter is deleted, so reading the dead letters first misses neither.
 	found := &copies{}
-	if err := r.findDeadLetters(ctx, found, own); err != nil {
-		return nil, err
-	}
-	for _, step := range []func(context.Context, *copies) error{r.findStored, r.findBodies, r.findAttempts, r.findQuarantined} {
+	steps := []func(context.Context, *copies) error{r.findDeadLetters, r.findStored, r.findBodies, r.findAttempts, r.findQuarantined}
+	for _, step := range steps {
 		if err := step(ctx, found); err != nil {
 			return nil, err
 		}
@@ -93,15 +86,23 @@ func (r *run) find(ctx context.Context) (_ *copies, err error) {
 }
 
 // findDeadLetters searches the dead letters of all namespaces, because they outlast the subscription and its permission.
-func (r *run) findDeadLetters(ctx context.Context, found *copies, own jetstream.Stream) (err error) {
+// They also outlast the namespace's own dead-letter stream, which is deleted once it is empty and unused.
+func (r *run) findDeadLetters(ctx context.Context, found *copies) error {
+	own, err := r.openOwn(ctx, wire.DeadLetterStream(r.Namespace))
+	if err != nil {
+		return err
+	}
 	if found.deadLetterStreams, err = r.openAll(ctx, wire.Below(wire.DeadLetterSubject("*"))); err != nil {
 		return err
 	}
 	// An earlier namespace of the same name had the same ce-source. A restore renews only one of these two times.
-	since := slices.MinFunc([]time.Time{r.Created, own.CachedInfo().Created}, time.Time.Compare).Add(-history.ClockSkew)
+	since := r.Created
+	if own != nil && own.CachedInfo().Created.Before(since) {
+		since = own.CachedInfo().Created
+	}
 	return r.search(ctx, found.deadLetterStreams, func(stream jetstream.Stream, m *natsio.Message, payload [sha256.Size]byte) {
-		isForeign := nameOf(stream) != nameOf(own)
-		if isForeign && !r.Adopts && cmp.Or(arrivalOf(m), m.Time).Before(since) {
+		isForeign := nameOf(stream) != wire.DeadLetterStream(r.Namespace)
+		if isForeign && !r.Adopts && cmp.Or(arrivalOf(m), m.Time).Before(since.Add(-history.ClockSkew)) {
 			return
 		}
 		e := r.learnFrom(m, payload)
