@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -27,7 +28,7 @@ func (r *run) findAttempts(ctx context.Context, found *copies) error {
 		}
 	}
 	for _, m := range found.deadLetters {
-		namespaces = append(namespaces, m.stream.CachedInfo().Config.Metadata[wire.MetaNamespace])
+		namespaces = append(namespaces, namespaceOf(m.stream))
 	}
 	slices.Sort(namespaces)
 	for _, namespace := range slices.Compact(namespaces) {
@@ -58,7 +59,7 @@ func (r *run) splitPage(m removal, consumer *jetstream.ConsumerInfo) removal {
 	for _, entry := range entries {
 		var attempt attempts.Attempt
 		_ = json.Unmarshal(entry, &attempt)
-		if e := r.eventOfAttempt(attempt, consumer); e != nil {
+		if e := r.eventOfAttempt(attempt, m, consumer); e != nil {
 			m.counts = append(m.counts, &e.Attempts)
 		} else {
 			others = append(others, entry)
@@ -71,23 +72,42 @@ func (r *run) splitPage(m removal, consumer *jetstream.ConsumerInfo) removal {
 	return m
 }
 
-// eventOfAttempt returns the erased event that an attempt has posted, or nil. An attempt does not name its endpoint, and another
-// endpoint can have an event with the same id. So either the attempt's sequence or its consumer must match too.
-func (r *run) eventOfAttempt(attempt attempts.Attempt, consumer *jetstream.ConsumerInfo) *event {
+// eventOfAttempt returns the erased event that an attempt in a page has posted, or nil. An attempt does not name its endpoint, and
+// another endpoint can have an event with the same id and the same sequence. So the page's subscription must match too.
+func (r *run) eventOfAttempt(attempt attempts.Attempt, page removal, consumer *jetstream.ConsumerInfo) *event {
+	endpoint := r.endpointAt(attempt.Time, consumer)
 	for _, e := range r.events {
-		if e.providerID == attempt.ID && slices.Contains(e.sequences, attempt.Sequence) {
+		if e.providerID != attempt.ID || endpoint != "" && endpoint != e.Endpoint {
+			continue
+		}
+		// Without a consumer, another namespace's history matches only beside a dead letter of the same subscription, and only that
+		// dead letter's claim counts. Otherwise an application could choose which attempts of that namespace are removed.
+		claimed, hasFailed := e.failedAt[page.message.Subject]
+		if endpoint != "" || namespaceOf(page.stream) == r.Namespace {
+			claimed = e.positions
+		} else if !hasFailed {
+			continue
+		}
+		if slices.Contains(e.sequences, attempt.Sequence) || slices.Contains(claimed, attempt.Sequence) {
 			return e
 		}
 	}
-	if !r.ids[attempt.ID] || consumer == nil || attempt.Time.Before(consumer.Created.Add(-history.ClockSkew)) {
-		return nil
-	}
-	endpoint, isOwn := strings.CutPrefix(subscription.Of(consumer).Origin.Endpoint, string(route.KeyOf(r.Namespace, "")))
 	source := wire.EndpointPath(r.Namespace, endpoint)
-	if !isOwn || !r.selects(source) {
+	if !r.ids[attempt.ID] || endpoint == "" || !r.selects(source) {
 		return nil
 	}
 	e := r.eventFor(source, attempt.ID)
 	e.wasStored = true
 	return e
+}
+
+// endpointAt returns the name of the namespace's endpoint that a consumer read at a time. It returns "" if that is not known.
+func (r *run) endpointAt(at time.Time, consumer *jetstream.ConsumerInfo) string {
+	if consumer == nil || at.Before(consumer.Created.Add(-history.ClockSkew)) {
+		return ""
+	}
+	if endpoint, isOwn := strings.CutPrefix(subscription.Of(consumer).Origin.Endpoint, string(route.KeyOf(r.Namespace, ""))); isOwn {
+		return endpoint
+	}
+	return ""
 }

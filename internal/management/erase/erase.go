@@ -181,3 +181,7 @@ func (r *run) overwrite(ctx context.Context, m removal) error {
 }
 
 func nameOf(stream jetstream.Stream) string { return stream.CachedInfo().Config.Name }
+
+func namespaceOf(stream jetstream.Stream) string {
+	return stream.CachedInfo().Config.Metadata[wire.MetaNamespace]
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/management/locate"
+	"github.com/hookjet/hookjet/internal/store/attempts"
 	"github.com/hookjet/hookjet/internal/store/history"
 )
 
@@ -24,8 +25,12 @@ type event struct {
 	providerID string
 	// wasStored is false if the event is known only from malformed and quarantined requests.
 	wasStored bool
-	// sequences has the places that the event and its replays have or had in their stream.
+	// sequences has the places at which the event and its replays were found in their stream.
 	sequences []uint64
+	// positions has the places that its dead letters and replays claim for the event. Applications can write these claims.
+	positions []uint64
+	// failedAt has the positions that its dead letters claim, by the subject of the history of each dead letter's subscription.
+	failedAt map[string][]uint64
 	// arrivals has the times at which its requests arrived, and payloads has the digests of its payloads.
 	arrivals []time.Time
 	payloads [][sha256.Size]byte
@@ -37,7 +42,7 @@ func (r *run) eventFor(source, id string) *event {
 	if i := slices.IndexFunc(r.events, func(e *event) bool { return e.ID == uniqueID && e.Endpoint == endpoint }); i >= 0 {
 		return r.events[i]
 	}
-	e := &event{ErasedEvent: ErasedEvent{ID: uniqueID, Endpoint: endpoint}, providerID: id}
+	e := &event{ErasedEvent: ErasedEvent{ID: uniqueID, Endpoint: endpoint}, providerID: id, failedAt: map[string][]uint64{}}
 	r.events = append(r.events, e)
 	return e
 }
@@ -107,6 +112,10 @@ func (r *run) findDeadLetters(ctx context.Context, found *copies) error {
 		}
 		e := r.learnFrom(m, payload)
 		e.wasStored = e.wasStored || deadletter.CauseOf(m.Header).Reason != deadletter.Malformed
+		if owner := deadletter.OwnerOf(namespaceOf(stream), m.Subject); owner.Kind == deadletter.Subscription {
+			subject := attempts.HistorySubject(owner.Namespace, wire.Consumer(owner.Namespace, owner.Name))
+			e.failedAt[subject] = append(e.failedAt[subject], wire.PositionOf(m.Header, 0))
+		}
 		counts := []*int{&e.DeadLetters}
 		if isForeign {
 			counts = append(counts, &e.ForeignDeadLetters)
@@ -142,7 +151,7 @@ func (r *run) findStored(ctx context.Context, found *copies) error {
 
 func (r *run) learnFrom(m *natsio.Message, payload [sha256.Size]byte) *event {
 	e := r.eventOf(m)
-	e.sequences = append(e.sequences, wire.PositionOf(m.Header, 0))
+	e.positions = append(e.positions, wire.PositionOf(m.Header, 0))
 	e.arrivals, e.payloads = append(e.arrivals, arrivalOf(m)), append(e.payloads, payload)
 	return e
 }
