@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,6 +28,10 @@ const (
 
 // accountsKey is the key in serverSecret that holds the accounts with which a NATS server starts.
 const accountsKey = "accounts.conf"
+
+// generationAnnotation, followed by a role, is the annotation on serverSecret that records the role's latest generation. Keys are
+// derived from their generation, so without this record a Secret that is deleted during a rotation would get the same key again.
+const generationAnnotation = "hookjet.dev/generation-"
 
 // Bootstrap generates the credentials of an installation in the cluster, unless they already exist. Because the Helm chart
 // does not generate them, it always renders the same manifests, and a reinstallation finds the existing credentials.
@@ -90,7 +95,7 @@ func userSecret(role credentials.Role) string { return "hookjet-nats-" + string(
 
 // ensureUser makes the Secret of a role hold credentials that work and that have this release's permissions, and returns their user.
 // oldest is the oldest generation that is not revoked. If rotation is not nil, or if the Secret has lost its credentials, the Secret
-// gets the generation after oldest.
+// gets a generation that has never been issued.
 func (b Bootstrap) ensureUser(
 	ctx context.Context, keys credentials.Keys, role credentials.Role, oldest credentials.Generation, rotation *credentials.Validity,
 ) (user credentials.RoleUser, err error) {
@@ -102,16 +107,20 @@ func (b Bootstrap) ensureUser(
 		} else if err != nil {
 			return err
 		}
+		_, recorded, err := b.readGeneration(ctx, role)
+		if err != nil {
+			return err
+		}
 		var exists bool
 		user, exists = keys.RoleUserOf(role, secret.Data[wire.KeyCredentials])
-		validity := user.Validity
+		validity, latest := user.Validity, max(user.Current, recorded, oldest)
 		switch {
 		case rotation != nil:
-			validity = credentials.Validity{Current: max(validity.Current, oldest+1), PreviousUntil: rotation.PreviousUntil}
+			validity = credentials.Validity{Current: latest + 1, PreviousUntil: rotation.PreviousUntil}
 		case !exists:
-			validity.Current = oldest + 1
-		case validity.Current < oldest:
-			validity = credentials.Validity{Current: oldest}
+			validity.Current = latest + 1
+		case validity.Current < latest:
+			validity = credentials.Validity{Current: latest}
 		}
 		if exists && validity == user.Validity && !user.IsOutdated {
 			return nil
@@ -130,9 +139,36 @@ func (b Bootstrap) ensureUser(
 		return err
 	})
 	if err != nil {
-		err = fmt.Errorf("the Secret %s: %w", userSecret(role), err)
+		return user, fmt.Errorf("the Secret %s: %w", userSecret(role), err)
 	}
-	return user, err
+	// The record comes second, so that failed writes use up no generation. Each generation takes an entry in the account's revocations.
+	return user, b.recordGeneration(ctx, role, user.Current)
+}
+
+// readGeneration returns the servers' Secret, and the latest generation of a role that it records.
+func (b Bootstrap) readGeneration(ctx context.Context, role credentials.Role) (*corev1.Secret, credentials.Generation, error) {
+	server, err := b.Secrets.Get(ctx, serverSecret, metav1.GetOptions{})
+	if err != nil {
+		return nil, 0, err
+	}
+	generation, _ := strconv.ParseUint(server.Annotations[generationAnnotation+string(role)], 10, 63) // A missing record gives 0.
+	return server, credentials.Generation(generation), nil
+}
+
+// recordGeneration records a generation of a role in the servers' Secret, unless that Secret has the same or a later one.
+func (b Bootstrap) recordGeneration(ctx context.Context, role credentials.Role, generation credentials.Generation) error {
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		server, recorded, err := b.readGeneration(ctx, role)
+		if err == nil && recorded < generation {
+			metav1.SetMetaDataAnnotation(&server.ObjectMeta, generationAnnotation+string(role), fmt.Sprint(generation))
+			_, err = b.Secrets.Update(ctx, server, metav1.UpdateOptions{})
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("the Secret %s: %w", serverSecret, err)
+	}
+	return nil
 }
 
 // ReceiverCertificate creates a self-signed certificate for the receivers' Service and for the given hosts, unless its Secret exists.

@@ -103,7 +103,7 @@ func (r rotator) RotateSigningSecret(
 	return state, nil
 }
 
-// RotateComponent writes new credentials into a role's Secret. If a rotation is under way, it only sets that rotation's deadline.
+// RotateComponent writes new credentials into a role's Secret. The new rotation replaces one that is under way.
 func (r rotator) RotateComponent(
 	ctx context.Context, role credentials.Role, request management.RotateRequest,
 ) (state management.CredentialsState, err error) {

@@ -153,14 +153,10 @@ func (r *rotateCommand) plan(state management.CredentialsState) string {
 		effect = "The old ones would be revoked at once. Events would wait until the applications have the new ones."
 	}
 	plan := fmt.Sprintf("Would write new credentials into Secret %s.\n%s", state.Secret, effect)
-	switch {
-	case state.Phase == management.RotationFinished:
+	if state.Phase == management.RotationFinished {
 		return plan
-	case r.component != "":
-		return fmt.Sprintf("A rotation is under way. %s\nWould keep its new credentials.\n%s", progressOf(state), effect)
-	default:
-		return fmt.Sprintf("An earlier change has not finished. %s\n%s", progressOf(state), plan)
 	}
+	return fmt.Sprintf("An earlier change has not finished. %s\n%s", progressOf(state), plan)
 }
 
 // progressOf says how far a rotation is.

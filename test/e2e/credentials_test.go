@@ -252,13 +252,18 @@ func componentRotation(t *testing.T, r rotation) {
 	r.rotate(r.admin, "--component receiver --yes --timeout 0", 0, "receiver-0, receiver-1.")
 	r.remount(r.mounts["receiver-0"], system, "hookjet-nats-receiver")
 	r.awaitDryRun(r.admin, "--component receiver", "use them: receiver-1.")
+
+	// A second rotation gives other credentials, and its end revokes both earlier ones.
+	interim := r.credentials(system, "hookjet-nats-receiver")
 	r.rotate(r.admin, "--component receiver --yes --timeout 600ms", 1, "the rotation has not finished")
 	testkit.Check(t, receiverConn.Flush())
 
 	r.controller.Kill()
+	r.remount(r.mounts["receiver-0"], system, "hookjet-nats-receiver")
 	r.remount(r.mounts["receiver-1"], system, "hookjet-nats-receiver")
 	testkit.Check(t, r.controller.Start())
 	r.awaitRevoked(receiverConn, receiver)
+	r.expectRefused(interim)
 	testkit.Check(t, dispatcherConn.Flush())
 
 	// A grace period does not wait for a pod.
