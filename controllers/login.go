@@ -28,10 +28,19 @@ type login struct {
 	secretVersion string
 }
 
+// loginOf returns the login that a status records. It includes the grace period, because the account is issued from this login
+// for as long as the Secret cannot be read.
 func loginOf(status *v1alpha1.CredentialsStatus) *login {
 	l := new(login)
-	if status != nil {
-		l.validity.Current = credentials.Generation(status.IssuedAt.Unix())
+	if status == nil {
+		return l
+	}
+	l.validity.Current = credentials.Generation(status.IssuedAt.Unix())
+	if status.PreviousValidUntil != nil {
+		l.validity.PreviousUntil = time.Unix(status.PreviousValidUntil.Unix(), 0)
+	}
+	if status.PreviousIssuedAt != nil {
+		l.validity.Previous = credentials.Generation(status.PreviousIssuedAt.Unix())
 	}
 	return l
 }
@@ -44,6 +53,9 @@ func statusOf(validity credentials.Validity) *v1alpha1.CredentialsStatus {
 	status := &v1alpha1.CredentialsStatus{IssuedAt: metav1.Unix(int64(validity.Current), 0)}
 	if !validity.PreviousUntil.IsZero() {
 		status.PreviousValidUntil = new(metav1.NewTime(validity.PreviousUntil))
+	}
+	if validity.Previous != 0 {
+		status.PreviousIssuedAt = new(metav1.Unix(int64(validity.Previous), 0))
 	}
 	return status
 }

@@ -11,4 +11,9 @@ type CredentialsStatus struct {
 	// earlier credentials are revoked.
 	// +optional
 	PreviousValidUntil *metav1.Time `json:"previousValidUntil,omitempty"`
+
+	// PreviousIssuedAt is when the credentials that work until previousValidUntil were issued. It is missing if hookjet
+	// did not record that time.
+	// +optional
+	PreviousIssuedAt *metav1.Time `json:"previousIssuedAt,omitempty"`
 }

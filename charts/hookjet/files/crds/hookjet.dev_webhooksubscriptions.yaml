@@ -586,6 +586,12 @@ spec:
                       issued.
                     format: date-time
                     type: string
+                  previousIssuedAt:
+                    description: |-
+                      PreviousIssuedAt is when the credentials that work until previousValidUntil were issued. It is missing if hookjet
+                      did not record that time.
+                    format: date-time
+                    type: string
                   previousValidUntil:
                     description: |-
                       PreviousValidUntil is when the credentials from before the last rotation are revoked. If it is missing, all
