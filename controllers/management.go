@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/hookjet/hookjet/internal/control/reclaim"
 	"github.com/hookjet/hookjet/internal/kube"
 	"github.com/hookjet/hookjet/internal/management"
 	"github.com/hookjet/hookjet/internal/management/auth"
@@ -47,7 +46,6 @@ func addManagementAPI(mgr ctrl.Manager, live client.Client, api *management.Serv
 		return fmt.Errorf("--api-listen: %w", err)
 	}
 	api.Objects, api.Authorizer, api.Stats, api.Log = objectSource{mgr.GetCache(), live}, auth.NewAuthorizer(live), stats.NewRecorder(), options.Log
-	api.Installation = reclaim.Installation{ID: options.Policy.Streams.Installation, OwnsNATS: options.Connection.Issuer != nil}
 	return mgr.Add(&managementAPI{api, listener, mgr.GetCache(), options.Namespace})
 }
 

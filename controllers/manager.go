@@ -101,6 +101,10 @@ func Run(ctx context.Context, config *rest.Config, js jetstream.JetStream, optio
 		return err
 	}
 	record := holdStore{live, options.Namespace}
+	passes := newReconciler(manager, js, record, options)
+	api := &management.Server{
+		JS: js, Holds: record, Sealer: sealer, Verifier: verifier, Rotator: rotator, Installation: passes.converger.Installation(),
+	}
 	conns := []*nats.Conn{js.Conn()}
 	if issuer := options.Connection.Issuer; issuer != nil {
 		conns = append(conns, issuer.System)
@@ -109,8 +113,8 @@ func Run(ctx context.Context, config *rest.Config, js jetstream.JetStream, optio
 	err = errors.Join(
 		manager.AddHealthzCheck("connection", func(*http.Request) error { return process.Liveness(conns...)() }),
 		manager.AddReadyzCheck("ping", healthz.Ping),
-		newReconciler(manager, js, record, options).watch(ctx, manager, js.Conn()),
-		addManagementAPI(manager, live, &management.Server{JS: js, Holds: record, Sealer: sealer, Verifier: verifier, Rotator: rotator}, options),
+		passes.watch(ctx, manager, js.Conn()),
+		addManagementAPI(manager, live, api, options),
 	)
 	if err != nil {
 		return err

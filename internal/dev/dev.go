@@ -137,7 +137,7 @@ func (l *loop) serve(ctx context.Context, edited <-chan struct{}, isDemo, embeds
 	}
 	api := &management.Server{
 		JS: js, Objects: objectSource{l}, Holds: holdStore, Authorizer: management.AllowAll{}, Stats: stats.NewRecorder(), Log: l.Log,
-		Sealer: l.Serve.Sealer, Verifier: verifier,
+		Sealer: l.Serve.Sealer, Verifier: verifier, Installation: l.converger.Installation(),
 	}
 	service.Admin.Handle("GET /debug/pprof/profile", management.LoopbackOnly(http.HandlerFunc(pprof.Profile)))
 	service.Admin.Handle("/", management.LoopbackOnly(console.Handler(api.Handler())))
