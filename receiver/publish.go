@@ -37,7 +37,7 @@ func (in *ingestion) finishPublish(m *message) (publisher.PubAck, error) {
 		m.timedOut = m.timedOut || errors.Is(err, publisher.ErrNoAck)
 		if !natsio.TooLarge(err) || m.Header.Get(wire.HeaderDataRef) != "" {
 			if err != nil {
-				err = in.receiver.makeRoom(err, m.Header.Get(jetstream.ExpectedStreamHeader), m.Size(), in.attemptTimeout())
+				err = in.makeRoom(err, m.Header.Get(jetstream.ExpectedStreamHeader), m.Size())
 			}
 			return ack, err
 		}
@@ -50,7 +50,7 @@ func (in *ingestion) finishPublish(m *message) (publisher.PubAck, error) {
 	for ; len(m.bodyParts) > 0; m.bodyParts = m.bodyParts[1:] {
 		if _, err := in.await(pub.Start(m.bodyParts[0], in.attemptTimeout())); err != nil {
 			remaining := len(m.bodyParts) * m.bodyParts[0].Size()
-			err = in.receiver.makeRoom(err, wire.ObjectStream(wire.BodyBucket(in.endpoint.Namespace)), remaining, in.attemptTimeout())
+			err = in.makeRoom(err, wire.ObjectStream(wire.BodyBucket(in.endpoint.Namespace)), remaining)
 			return publisher.PubAck{}, fmt.Errorf("%w: %w", errBodyStore, err)
 		}
 	}
@@ -72,7 +72,7 @@ func (in *ingestion) await(pending *publisher.Pending) (publisher.PubAck, error)
 // because the dispatchers then free some space, and when a stream is growing.
 var retryPolicy = natsio.RetryPolicy{FirstPause: firstRetryPause, MaxPause: maxRetryPause, IsTemporary: func(err error) bool {
 	outcome := refusalFor(err)
-	return outcome == natsUnavailable || outcome == storageFull
+	return outcome == natsUnavailable || outcome == storageFull || errors.Is(err, errGrowing)
 }}
 
 // retry repeats an attempt until the deadline. It returns nil as soon as an attempt succeeds.

@@ -29,8 +29,16 @@ func (r *Receiver) makeRoom(writeErr error, stream string, bytes int, timeout ti
 	case errors.Is(err, natsio.ErrNoRoom):
 		return writeErr
 	default:
-		return fmt.Errorf("%w: %w", errGrowing, err)
+		return fmt.Errorf("%w: %w, after %w", errGrowing, err, writeErr)
 	}
+}
+
+// makeRoom is like Receiver.makeRoom. It does not ask after the deadline, because each event of a batch would add its own timeout.
+func (in *ingestion) makeRoom(writeErr error, stream string, bytes int) error {
+	if time.Now().After(in.deadline) {
+		return writeErr
+	}
+	return in.receiver.makeRoom(writeErr, stream, bytes, in.attemptTimeout())
 }
 
 // withRoom calls attempt again for as long as its stream is growing, for up to roomTimeout. An ingestion has its own retries.

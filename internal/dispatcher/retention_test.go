@@ -187,6 +187,24 @@ func TestAnotherNamespacesFullDeadLetterStreamDoesNotStopIngest(t *testing.T) {
 	awaitMetric(t, metrics, `hookjet_dispatcher_lost_events_total{namespace="outsider",subscription="abandoned"}`)
 }
 
+func TestALoweredLimitCostsAnotherNamespaceNoEventAndNoBody(t *testing.T) {
+	t.Parallel()
+	s := withLimits(t, 4*megabyte+megabyte/4, provision.Limits{MaxAge: time.Hour, MaxBytes: megabyte})
+	s.Add(testenv.ConsumerRequest("outsider", "paused", time.Hour))
+	for _, id := range testenv.IDs("large", 4) {
+		s.PublishLarge("push", id, megabyte)
+	}
+	stored := 4 + len(fill(s))
+	s.Provisioner.Policy.Limits.MaxBytes = 2 * megabyte
+	s.Provision(provision.Limits{MaxAge: time.Hour, MaxBytes: megabyte / 2})
+	s.Dispatch(s.JS)
+	time.Sleep(time.Second) // The dispatcher makes several passes in this time.
+	expectBodies(s, 4)
+	if left, dead := len(testkit.Messages(t, s.JS, testenv.EventStream)), len(s.DeadLetters("outsider")); left != stored || dead > 0 {
+		t.Errorf("%d of %d events are left, and %d are dead letters", left, stored, dead)
+	}
+}
+
 func TestARevokedSubscriberGetsNoDeadLetters(t *testing.T) {
 	t.Parallel()
 	s := withLimits(t, 0, provision.Limits{MaxAge: step})

@@ -99,9 +99,12 @@ func TestThePoolGivesWayToANewGuaranteeOnANATSOfUnknownSize(t *testing.T) {
 	s := startPooled(t, serverOf30Mi, "--namespaces", `{"late":{"guaranteedBytes":"4Mi"}}`)
 	s.store(1000)
 	s.awaitDelivered(0)
-	if reserved := s.reserved(); reserved < 24<<20 {
-		t.Fatalf("the stream reserves only %d bytes", reserved)
-	}
+	testkit.Eventually(t, func() error {
+		if reserved := s.reserved(); reserved < 24<<20 {
+			return fmt.Errorf("the stream reserves only %d bytes", reserved)
+		}
+		return nil
+	})
 	s.apply(false, teamEndpoint("late"))
 	s.awaitOutput("Endpoint late/github is Ready")
 	s.store(20)

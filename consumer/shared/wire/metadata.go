@@ -23,6 +23,8 @@ const (
 	MetaDeferredStreams = "hookjet.dev/deferred-streams"
 	// MetaCapacity, on the ledger's bucket, is what the streams on one server may reserve. It is 0 if that is not known.
 	MetaCapacity = "hookjet.dev/capacity-bytes"
+	// MetaCapacityOfAccount is "true" if MetaCapacity comes from the account's limit, and so applies to all servers together.
+	MetaCapacityOfAccount = "hookjet.dev/capacity-of-account"
 	// MetaDeletedEndpoints is a JSON object that maps the subject filter of each deleted endpoint to the time of the deletion.
 	MetaDeletedEndpoints = "hookjet.dev/deleted-endpoints"
 	// MetaUnusedSince is the time since which no endpoint or subscription has used the stream. A stream can also have MetaInstallation.

@@ -39,7 +39,7 @@ func (c *checker) checkStreams(ctx context.Context, streams natsio.Listing) {
 		}
 		// A log drops old messages and never refuses a new one, and a full quarantine refuses no event.
 		claim := pool.ClaimOf(info)
-		if info.Config.Discard == jetstream.DiscardOld || claim.IsReleased() || strings.HasPrefix(name, wire.QuarantineStream("")) {
+		if claim.DropsOldest || claim.IsReleased() || claim.IsQuarantine {
 			continue
 		}
 		// The dispatcher keeps event streams and body stores below 80% full. Nothing frees space in the other streams,

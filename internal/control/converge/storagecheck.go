@@ -53,7 +53,7 @@ func (s *storageCheck) wouldRefuse(ctx context.Context, e route.Endpoint, refusa
 		if err == nil && isLarge {
 			_, err = pool.CheckMalformedShare(ctx, s.js, bodies)
 		}
-		return err != nil
+		return err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) // The body store is created on first use.
 	case route.StorageLimitReached:
 		return s.testWrite(ctx, min(refusal.Bytes+headerBytes, maxTestWrite)) != nil
 	default:
@@ -106,14 +106,15 @@ func (s *storageCheck) explain(ctx context.Context, e route.Endpoint, fault rout
 			"replay or discard dead letters, or raise the namespace's maxBytes", bodies)
 	case route.MalformedShareFull:
 		return fmt.Sprintf("senders have been getting 503 for requests with a malformed event, and other requests are not affected; "+
-			"%s or %s is half full, and the rest is not for malformed events, so replay or discard dead letters", dlq, bodies)
+			"%s or %s has reached half of its limit, or cannot grow because the shared pool is used up, "+
+			"and the rest is not for malformed events, so replay or discard dead letters", dlq, bodies)
 	case route.StorageLimitReached:
 		return "senders have been getting 503, because NATS has reached the storage limit of a server or of hookjet's account; " +
 			"acknowledged events are retired automatically, so if this lasts, bring the subscribers back, " +
 			"discard dead letters, or raise the limit"
 	default:
 		return "senders have been getting 503, because NATS has not confirmed their events in time; " +
-			"check that receivers reach NATS, that it has a quorum, and that its disks have free space"
+			"check that receivers reach NATS, that it has a quorum, that its disks have free space, and that a dispatcher runs"
 	}
 }
 
@@ -156,7 +157,8 @@ func explainReservation(info *jetstream.StreamInfo) string {
 	switch claim := pool.ClaimOf(info); {
 	case claim.Reserved < claim.Limit:
 		return fmt.Sprintf("it has its guarantee of %s and cannot grow to its limit of %s, because the shared pool is used up or no "+
-			"dispatcher runs; acknowledged events are retired automatically, so bring the subscribers back, or give NATS more storage",
+			"dispatcher runs; acknowledged events are retired automatically, so bring the subscribers back, "+
+			"see which streams hold the pool with `hookjet streams list -A`, or give NATS more storage",
 			streammeta.FormatBytes(claim.Guaranteed), streammeta.FormatBytes(claim.Limit))
 	case claim.Reserved > claim.Limit:
 		return fmt.Sprintf("its limit was lowered to %s, and unacknowledged events are not removed to meet it; "+

@@ -16,29 +16,31 @@ import (
 // requiredLedgerSize is the size of the ledger's bucket in an account that demands a max_bytes. Elsewhere, the bucket has no limit.
 var requiredLedgerSize = streammeta.Size{Guaranteed: 64 << 20, Limit: 1 << 40}
 
-// ensureBucket creates or repairs the KV bucket of the ledger, and returns the capacity that it has recorded in the bucket's metadata.
-func (p *Provisioner) ensureBucket(ctx context.Context) (capacity int64, err error) {
+// ensureBucket creates or repairs the KV bucket of the ledger, and records the capacity of the pool in the bucket's metadata.
+func (p *Provisioner) ensureBucket(ctx context.Context) error {
 	limits, err := p.accountLimits(ctx)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	capacity = p.Policy.ServerBytes()
-	if limits.MaxStore > 0 && (capacity == 0 || limits.MaxStore < capacity) {
-		capacity = limits.MaxStore
+	p.pool.Capacity = p.Policy.ServerBytes()
+	if p.pool.IsAccountLimit = limits.MaxStore > 0 && (p.pool.Capacity == 0 || limits.MaxStore < p.pool.Capacity); p.pool.IsAccountLimit {
+		p.pool.Capacity = limits.MaxStore
 	}
 	current, err := p.lookUp(ctx, wire.LedgerStream)
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 		current = &jetstream.StreamInfo{}
 	case err != nil:
-		return 0, fmt.Errorf("bucket %s: %w", wire.LedgerBucket, err)
+		return fmt.Errorf("bucket %s: %w", wire.LedgerBucket, err)
 	case !streammeta.IsManaged(current.Config):
-		return 0, streammeta.Conflictf("NATS has a bucket %s that hookjet did not create; remove it, or give hookjet an account of its own",
+		return streammeta.Conflictf("NATS has a bucket %s that hookjet did not create; remove it, or give hookjet an account of its own",
 			wire.LedgerBucket)
 	}
-	wanted := jetstream.StreamConfig{
-		MaxBytes: -1, Metadata: map[string]string{wire.MetaFormat: wire.FormatVersion, wire.MetaCapacity: strconv.FormatInt(capacity, 10)},
-	}
+	wanted := jetstream.StreamConfig{MaxBytes: -1, Metadata: map[string]string{
+		wire.MetaFormat:            wire.FormatVersion,
+		wire.MetaCapacity:          strconv.FormatInt(p.pool.Capacity, 10),
+		wire.MetaCapacityOfAccount: strconv.FormatBool(p.pool.IsAccountLimit),
+	}}
 	if limits.MaxBytesRequired {
 		wanted.MaxBytes = max(current.Config.MaxBytes, requiredLedgerSize.Guaranteed)
 		requiredLedgerSize.RecordIn(wanted)
@@ -48,16 +50,16 @@ func (p *Provisioner) ensureBucket(ctx context.Context) (capacity int64, err err
 	maps.Copy(merged, wanted.Metadata)
 	if c := current.Config; c.MaxAge == p.Policy.LedgerRetention && c.Replicas == p.Policy.Replicas && c.MaxBytes == wanted.MaxBytes &&
 		maps.Equal(merged, c.Metadata) {
-		return capacity, nil
+		return nil
 	}
 	_, err = p.JS.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
 		Bucket: wire.LedgerBucket, Description: "hookjet: ids of stored events",
 		TTL: p.Policy.LedgerRetention, Replicas: p.Policy.Replicas, MaxBytes: wanted.MaxBytes, Metadata: wanted.Metadata,
 	})
 	if err != nil {
-		return 0, fmt.Errorf("bucket %s: %w", wire.LedgerBucket, err)
+		return fmt.Errorf("bucket %s: %w", wire.LedgerBucket, err)
 	}
-	return capacity, nil
+	return nil
 }
 
 // accountLimits returns the limits of hookjet's account. Its MaxStore counts the bytes of one replica.

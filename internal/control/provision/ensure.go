@@ -58,9 +58,13 @@ func (p *Provisioner) plan(ctx context.Context, spec streamSpec) (func() error, 
 		if err := p.guarantees.admit(append([]streamSpec{spec}, spec.admittedWith...)...); err != nil {
 			return err
 		}
-		_, err := write(ctx, config)
-		if natsio.CannotReserve(err) { // The streams that use the pool give way, and a later pass writes again.
-			_ = natsio.RequestRoom(ctx, p.JS.Conn(), "", config.MaxBytes-max(current.Config.MaxBytes, 0))
+		growth := config.MaxBytes - max(current.Config.MaxBytes, 0)
+		err := p.guarantees.reserve(growth, config.Replicas)
+		if err == nil {
+			_, err = write(ctx, config)
+		}
+		if errors.Is(err, errPoolHoldsSpace) || natsio.CannotReserve(err) { // The pool gives way, and a later pass writes again.
+			_ = natsio.RequestRoom(ctx, p.JS.Conn(), "", growth)
 		}
 		return err
 	}, nil

@@ -19,6 +19,7 @@ import (
 
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/internal/natsconn"
+	"github.com/hookjet/hookjet/internal/store/pool"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
 
@@ -70,8 +71,9 @@ type Provisioner struct {
 
 	// writeMu serializes the writes to streams, because each write is computed from the state of the streams before it.
 	writeMu sync.Mutex
-	// listing and guarantees are read at the start of each pass.
+	// listing, pool and guarantees are read at the start of each pass.
 	listing    natsio.Listing
+	pool       pool.Pool
 	guarantees *guarantees
 	// requested has the names of all subscriptions that were ever passed to Subscribe.
 	requested map[string]bool
@@ -86,6 +88,7 @@ func (p *Provisioner) Provision(ctx context.Context, requests []*StreamRequest) 
 		setError(requests, err)
 		return
 	}
+	p.guarantees.checkRaises(p.streamsSizedByPolicy(requests))
 	_ = eachGroup(requests, namespaceOf, func(ofNamespace []*StreamRequest) error { // Each request records its own error.
 		deadLetters := p.deadLetterStream(ofNamespace[0].Owner)
 		deadLetters.deferred, deadLetters.admittedWith = []jetstream.StreamConfig{}, p.deferredStreams(ofNamespace)
@@ -104,6 +107,18 @@ func (p *Provisioner) Provision(ctx context.Context, requests []*StreamRequest) 
 	})
 }
 
+// streamsSizedByPolicy returns the specs of the large streams whose guarantees an administrator sets.
+func (p *Provisioner) streamsSizedByPolicy(requests []*StreamRequest) (specs []streamSpec) {
+	for _, ofNamespace := range groups(requests, namespaceOf) {
+		owner := ofNamespace[0].Owner
+		specs = append(specs, p.deadLetterStream(owner), p.bodyStream(owner))
+		if i := slices.IndexFunc(ofNamespace, usesPolicySize); i >= 0 {
+			specs = append(specs, p.eventStream(ofNamespace[i:i+1]))
+		}
+	}
+	return specs
+}
+
 // startPass lists the streams, and creates or repairs the ledger's bucket if it is needed.
 func (p *Provisioner) startPass(ctx context.Context, needsBucket bool) (err error) {
 	p.listing, p.guarantees = nil, &guarantees{}
@@ -113,8 +128,9 @@ func (p *Provisioner) startPass(ctx context.Context, needsBucket bool) (err erro
 	if p.listing, err = natsio.Streams(ctx, p.JS); err != nil || !needsBucket {
 		return err
 	}
-	capacity, err := p.ensureBucket(ctx)
-	p.guarantees = newGuarantees(p.listing, capacity)
+	p.pool = p.pool.Updated(p.listing)
+	err = p.ensureBucket(ctx)
+	p.guarantees = newGuarantees(p.pool, p.Policy.Replicas)
 	return err
 }
 

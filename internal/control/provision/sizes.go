@@ -14,7 +14,7 @@ const (
 	// quarantineGuarantee is small, because a quarantine is usually empty.
 	quarantineGuarantee = 4 << 20
 	requestLogBytes     = 4 << 20
-	// maxPooledLogBytes is the most that a namespace's advisories, nonces or attempts take from the pool.
+	// maxPooledLogBytes is the most that a namespace's nonces or attempts take from the pool.
 	maxPooledLogBytes = 32 << 20
 )
 
@@ -47,7 +47,13 @@ func (p Policy) likeEvents(divisor int64) streammeta.Size {
 	return size
 }
 
-// logSize returns the size of a namespace's advisories, of its nonces and of its attempts.
+// advisorySize returns the size of a namespace's advisories. It is fixed, because the stream matters most while no dispatcher runs,
+// and only a dispatcher could let it grow.
+func (p Policy) advisorySize() streammeta.Size {
+	return streammeta.FixedSize(min(p.EventSize().Guaranteed/2, p.logSize().Limit))
+}
+
+// logSize returns the size of a namespace's nonces and of its attempts.
 func (p Policy) logSize() streammeta.Size {
 	events := p.EventSize()
 	if events.IsFixed() {

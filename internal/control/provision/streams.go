@@ -46,12 +46,17 @@ func (p *Provisioner) eventStream(requests []*StreamRequest) streamSpec {
 	if spec.name == wire.EventStream(first.Owner.Namespace) {
 		spec.maxAgeFrom = "" // The default stream takes its MaxAge from the policy.
 	}
-	if spec.name == wire.EventStream(first.Owner.Namespace) && first.Limits.MaxBytes == 0 {
+	if usesPolicySize(first) {
 		spec.size = spec.policy.EventSize()
 	} else if !slices.Contains(maxBytes, 0) {
 		spec.size = streammeta.FixedSize(slices.Max(maxBytes))
 	}
 	return spec
+}
+
+// usesPolicySize reports whether a request is for the default event stream of its namespace, with the size that the policy gives it.
+func usesPolicySize(r *StreamRequest) bool {
+	return r.Stream == wire.EventStream(r.Owner.Namespace) && r.Limits.MaxBytes == 0
 }
 
 // deadLetterStream returns the spec of a namespace's dead-letter stream.
@@ -91,7 +96,9 @@ func (p *Provisioner) advisoryStream(requests []*StreamRequest) streamSpec {
 	}
 	slices.Sort(subjects)
 	const description = "failed events of namespace %s that wait to be dead-lettered"
-	return p.namespaceStream(requests[0].Owner, wire.AdvisoryStream(requests[0].Owner.Namespace), description, slices.Compact(subjects)...)
+	spec := p.namespaceStream(requests[0].Owner, wire.AdvisoryStream(requests[0].Owner.Namespace), description, slices.Compact(subjects)...)
+	spec.size = spec.policy.advisorySize()
+	return spec
 }
 
 // bodyStream returns the spec of a namespace's body store, which is an Object Store. The stream has no MaxAge,
@@ -102,7 +109,7 @@ func (p *Provisioner) bodyStream(owner streammeta.Owner) streamSpec {
 	spec := p.namespaceStream(owner, wire.ObjectStream(bucket), "large bodies of namespace %s", subject+".C.>", subject+".M.>")
 	spec.maxAge, spec.size, spec.duplicateWindow = 0, spec.policy.bodyStoreSize(), time.Minute // Every request is shorter.
 	// The dispatchers can keep space free for a stream that does not exist only if they know the capacity.
-	spec.isDeferred = !spec.size.IsFixed() && p.guarantees.capacity > 0
+	spec.isDeferred = !spec.size.IsFixed() && p.pool.Capacity > 0
 	return spec
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/control/holds"
+	"github.com/hookjet/hookjet/internal/store/pool"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
 
@@ -197,11 +198,10 @@ func (s *sweep) mayGetDeadLetters(config jetstream.StreamConfig) bool {
 }
 
 // release takes away a stream's guarantee, and lowers its reservation to the bytes that it holds. From then on, the dispatchers keep the
-// reservation at that level. The limit stays, because the dispatchers retire the events of a stream that is near its limit.
+// reservation at that level. The limit stays, because the stream can still grow for replays and for the last dead letters.
 func release(config *jetstream.StreamConfig, held int64) {
-	const minReservation = 1 << 10 // To NATS, 0 means no limit.
 	if size := streammeta.SizeOf(*config); size.Guaranteed > 0 && config.MaxBytes > 0 {
 		streammeta.Size{Limit: size.Limit}.RecordIn(*config)
-		config.MaxBytes = min(config.MaxBytes, max(held, minReservation))
+		config.MaxBytes = min(config.MaxBytes, max(held, pool.MinReservation))
 	}
 }

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookjet/hookjet/api/v1alpha1"
@@ -20,6 +22,7 @@ import (
 	"github.com/hookjet/hookjet/internal/control/provision"
 	"github.com/hookjet/hookjet/internal/control/reclaim"
 	managementevents "github.com/hookjet/hookjet/internal/management/events"
+	"github.com/hookjet/hookjet/internal/store/pool"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
 	"github.com/hookjet/hookjet/test/testkit"
 	"github.com/hookjet/hookjet/test/testkit/testenv"
@@ -31,8 +34,6 @@ const (
 	deadLetters = "HOOKJET_DLQ_shop"
 	named       = "ORDERS"
 	maxBytes    = 8 << 20
-	// minReservation is what an empty unused stream reserves.
-	minReservation = 1 << 10
 )
 
 // fixture has the namespace shop, with one endpoint on the default stream and one on a named stream.
@@ -162,7 +163,7 @@ func TestTheStreamsOfADeletedNamespaceShrinkAndGoWhenTheirContentsHaveExpired(t 
 			testkit.Check(t, f.pass(reclaim.Interval))
 			for name, info := range f.streams() {
 				size, held := streammeta.SizeOf(info.Config), int64(before[name].State.Bytes)
-				if info.Config.MaxBytes != max(held, minReservation) || size.Guaranteed != 0 || size.Limit != streammeta.SizeOf(before[name].Config).Limit {
+				if info.Config.MaxBytes != max(held, pool.MinReservation) || size.Guaranteed != 0 || size.Limit != streammeta.SizeOf(before[name].Config).Limit {
 					t.Errorf("%s holds %d bytes, and has max_bytes %d and %+v", name, held, info.Config.MaxBytes, size)
 				}
 				if info.State.Msgs != before[name].State.Msgs {
@@ -188,7 +189,7 @@ func TestANamedStreamGoesWithoutItsNamespacesOtherStreams(t *testing.T) {
 	reserved := f.reservations()
 	f.endpoints = f.endpoints[:1]
 	f.wait(time.Hour)
-	reserved[named] = minReservation
+	reserved[named] = pool.MinReservation
 	f.expectReservations(reserved)
 	f.wait(day)
 	delete(reserved, named)
@@ -240,8 +241,6 @@ func TestAReturningUserGetsItsStreamsBackAndStartsTheWaitAgain(t *testing.T) {
 
 func TestASubscriptionStillGetsTheEventsAndTheReplaysOfAnUnusedStream(t *testing.T) {
 	f := newFixture(t)
-	f.Provisioner.Policy.DuplicateWindow = 100 * time.Millisecond // Events do not retire within this time.
-	f.apply(f.owners["shop"])
 	billing, ids := f.Subscribe("billing"), testenv.IDs("evt_", 20)
 	f.Publish("paid", ids...)
 	f.endpoints = f.endpoints[1:]
@@ -265,6 +264,21 @@ func TestASubscriptionStillGetsTheEventsAndTheReplaysOfAnUnusedStream(t *testing
 	}
 }
 
+func TestAnUnusedDeadLetterStreamTakesTheEventsThatExpire(t *testing.T) {
+	f := newFixture(t)
+	f.Provisioner.Policy.Limits.MaxAge, f.Provisioner.Policy.DuplicateWindow = 100*time.Millisecond, 100*time.Millisecond
+	f.apply(f.owners["shop"])
+	testkit.Must(f.JS.CreateConsumer(t.Context(), events, jetstream.ConsumerConfig{Durable: "of-the-team"}))
+	f.Store(20, func(i int) *nats.Msg { return testenv.Event(testenv.Subject, "paid", strconv.Itoa(i), 4000) })
+	f.endpoints = nil
+	f.wait(0)
+	if reserved := f.reservations()[deadLetters]; reserved != pool.MinReservation {
+		t.Fatalf("the dead-letter stream reserves %d bytes", reserved)
+	}
+	f.Dispatch(f.JS)
+	f.AwaitDeadLetters(20)
+}
+
 func TestANamespaceWithoutObjectsKeepsWhatItsDeletedSubscriptionNeeds(t *testing.T) {
 	f := newFixture(t)
 	all, reserved := f.names(), f.reservations()
@@ -272,7 +286,7 @@ func TestANamespaceWithoutObjectsKeepsWhatItsDeletedSubscriptionNeeds(t *testing
 	f.endpoints, f.Requests = nil, nil
 	f.wait(30 * day)
 	f.expectStreams(without(all, named)...)
-	if now := f.reservations(); now[deadLetters] != reserved[deadLetters] || now[events] != minReservation {
+	if now := f.reservations(); now[deadLetters] != reserved[deadLetters] || now[events] != pool.MinReservation {
 		t.Errorf("the streams reserve %v, want the dead-letter stream to keep its space", now)
 	}
 	f.Provisioner.KeepDeletedFor = time.Nanosecond
@@ -420,6 +434,10 @@ func TestOnlyTheInstallationsOwnStreamsAreReclaimed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
+			for _, info := range f.streams() { // An earlier release records no installation.
+				delete(info.Config.Metadata, wire.MetaInstallation)
+				testkit.Must(f.JS.UpdateStream(t.Context(), info.Config))
+			}
 			if test.recorder != nil {
 				f.view.Installation = *test.recorder
 				f.wait(0)

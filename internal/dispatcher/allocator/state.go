@@ -9,7 +9,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
-	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/store/pool"
 )
 
@@ -55,18 +54,14 @@ func (e expiring) get() int64 {
 }
 
 func (s *state) observe(streams natsio.Listing, requestedAt time.Time) {
-	listed := pool.Of(streams)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	listed := s.pool.Updated(streams)
 	maps.DeleteFunc(s.changedAt, func(name string, at time.Time) bool { return at.Before(requestedAt) && s.resizing[name] == nil })
 	for name, claim := range s.pool.Claims {
-		_, isNewer := s.changedAt[name]
-		if info, exists := streams[name]; isNewer || exists && info == nil {
+		if _, isNewer := s.changedAt[name]; isNewer {
 			listed.Claims[name] = claim
 		}
-	}
-	if streams[wire.LedgerStream] == nil {
-		listed.Capacity = s.pool.Capacity
 	}
 	s.pool = listed
 }
@@ -81,7 +76,8 @@ func (s *state) capacity() int64 {
 
 // effective returns the pool with the capacity that its streams may share now. The caller holds mu.
 func (s *state) effective() pool.Pool {
-	p := pool.Pool{Capacity: s.capacity(), Claims: s.pool.Claims}
+	p := s.pool
+	p.Capacity = s.capacity()
 	// No stream gives way for a guarantee that would not fit even into the empty pool.
 	if waiting := s.waiting.get(); waiting > 0 {
 		if usage := p.Fullest(); usage.Guaranteed-usage.Deferred+waiting < p.Capacity {
@@ -161,7 +157,7 @@ func (s *state) record(name string, claim pool.Claim) {
 	s.pool.Claims[name], s.changedAt[name] = claim, time.Now()
 }
 
-// lockStream waits until no other goroutine resizes a stream. A stream that does not respond therefore delays no other stream.
+// lockStream waits until no other goroutine resizes a stream. Each stream has its own lock, because a stream may not respond.
 func (s *state) lockStream(name string) (unlock func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -11,11 +11,12 @@ import (
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/dispatcher/dlq"
+	"github.com/hookjet/hookjet/internal/store/pool"
 )
 
 // evictBodies frees space if the body store is nearly full or NATS is out of storage. It retires the oldest large events that no
-// consumer needs. If there are no such events, it gives up bodies that only other namespaces still need, because other namespaces
-// must not stop this namespace from storing new events.
+// consumer needs. If there are no such events and the store is at its limit, it gives up bodies that only other namespaces still
+// need, because other namespaces must not stop this namespace from storing new events.
 func (s *BodySweeper) evictBodies(ctx context.Context, store *jetstream.StreamInfo, hasShortage bool) error {
 	isNearlyFull := isAbove(store, highWatermark)
 	if !hasShortage && !isNearlyFull {
@@ -49,7 +50,7 @@ func (s *BodySweeper) evictBodies(ctx context.Context, store *jetstream.StreamIn
 		return reduceTo(uint64(keptInShortage*float64(store.State.Bytes)), false)
 	}
 	bytesBefore := bytes
-	if err := reduceTo(shareOfSize(store, lowWatermark), false); err != nil || bytes < bytesBefore {
+	if err := reduceTo(shareOfSize(store, lowWatermark), false); err != nil || bytes < bytesBefore || !pool.ClaimOf(store).IsAtLimit() {
 		return err
 	}
 	return reduceTo(shareOfSize(store, lastResortWatermark), true)

@@ -73,7 +73,7 @@ func (g goal) excess(s *dlq.Stream) uint64 {
 }
 
 // isAbove reports whether a stream has a size limit and uses more than a share of its size.
-// The stream of a deleted owner is exempt, because it reserves only what it holds and gets no new events.
+// A released stream is exempt, because it reserves only what it holds and gets no new events.
 func isAbove(info *jetstream.StreamInfo, share float64) bool {
 	claim := pool.ClaimOf(info)
 	return claim.Limit > 0 && !claim.IsReleased() && info.State.Bytes > shareOfSize(info, share)
@@ -153,24 +153,20 @@ func (r *Retirer) retireBySize(ctx context.Context, s *dlq.Stream, consumers []*
 	}
 
 	g.keptBytes, g.Own, g.Foreign = shareOfSize(info, lowWatermark), dlq.DeadLetter, dlq.DeadLetter
-	mayDropForeign := true
-	if claim := pool.ClaimOf(info); claim.Reserved != claim.Limit {
-		// The pool is short, or the limit was lowered. A dead letter would need as much space as its event, so pending events stay.
-		g.Own, g.Foreign = dlq.Keep, dlq.Keep
-	}
-	if slices.ContainsFunc(consumers, func(c *dlq.Consumer) bool { return subscription.Pending(c.ConsumerInfo) > 0 }) {
+	keepsPending := !pool.ClaimOf(info).IsAtLimit()
+	if !keepsPending && slices.ContainsFunc(consumers, func(c *dlq.Consumer) bool { return subscription.Pending(c.ConsumerInfo) > 0 }) {
 		// Subscribers must not get dead letters only because an endpoint without consumers has filled the stream.
-		isMostlyUnread, err := r.unread.isOverHalf(ctx, s, g.filters)
-		if err != nil {
+		var err error
+		if keepsPending, err = r.unread.isOverHalf(ctx, s, g.filters); err != nil {
 			return err
 		}
-		if isMostlyUnread {
-			g.Own, g.Foreign, mayDropForeign = dlq.Keep, dlq.Keep, false
-		}
+	}
+	if keepsPending {
+		g.Own, g.Foreign = dlq.Keep, dlq.Keep
 	}
 	isProgressing, err := r.pursue(ctx, s, g, &r.bySize)
 	isStuck := !isProgressing && isAbove(s.CachedInfo(), lastResortWatermark) && r.bySize.skippedBytes > shareOfSize(info, maxBlockedShare)
-	if !isStuck || !mayDropForeign || !slices.ContainsFunc(consumers, (*dlq.Consumer).IsForeign) {
+	if !isStuck || keepsPending || !slices.ContainsFunc(consumers, (*dlq.Consumer).IsForeign) {
 		return err
 	}
 	// The full dead-letter stream of another namespace must not stop this stream from storing new events.

@@ -43,7 +43,7 @@ func (r *Recorder) EnsurePages(ctx context.Context, js jetstream.JetStream, stre
 			continue
 		}
 		p, err := pages.complete(ctx, pageOf(sequence))
-		if p != nil && natsio.OutOfStorage(err) {
+		if p != nil && (natsio.OutOfStorage(err) || natsio.Full(err)) {
 			if earlier := r.unsaved[p.number]; earlier != nil {
 				p.merge(earlier)
 			}

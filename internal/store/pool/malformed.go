@@ -8,7 +8,7 @@ import (
 )
 
 // ErrMalformedShareFull means that malformed requests have used up their share of a stream.
-var ErrMalformedShareFull = errors.New("the dead-letter stream or the Object Store is half full, and malformed requests may not use the rest")
+var ErrMalformedShareFull = errors.New("malformed requests have used up their share of the dead-letter stream or the Object Store")
 
 // CheckMalformedShare returns the state of a dead-letter stream or a body store. It returns ErrMalformedShareFull if the stream has
 // half of its limit, or three quarters of a reservation that cannot grow. A broken sender therefore cannot fill the whole stream.

@@ -6,15 +6,15 @@ import (
 )
 
 const (
-	// headroomDivisor divides the capacity to give the part that only guarantees may use. A new namespace gets its streams from it
-	// at once, and the pool then gives back the same amount.
+	// headroomDivisor divides the capacity to give the part that only guarantees and the ledger may use. A new namespace gets its
+	// streams from it at once, and the pool then gives back the same amount.
 	headroomDivisor = 16
 	// quarantineDivisor divides the capacity to give the most that all quarantines together may take from the pool.
 	quarantineDivisor = 8
 	// stepDivisor divides a reservation to give the smallest change that is worth a write to NATS.
 	stepDivisor = 32
-	// minReservation keeps a reservation above 0, which would mean no limit to NATS.
-	minReservation = 1 << 10
+	// MinReservation keeps a reservation above 0, which would mean no limit to NATS.
+	MinReservation = 1 << 10
 )
 
 // Next returns the reservation that each stream should have next, by name. Each result assumes that no other stream grows at the
@@ -40,7 +40,7 @@ func (p Pool) Next(trimUnused bool) map[string]int64 {
 // WantsMore reports whether the stream should grow. It grows when it is two thirds full, so that the space is there before a write
 // needs it, and before a dispatcher starts to retire events.
 func (c Claim) WantsMore() bool {
-	isTight := c.Used*3/2+c.Needed > c.Reserved || c.Reserved < c.Guaranteed
+	isTight := (c.Used+c.Needed)*3/2 > c.Reserved || c.Reserved < c.Guaranteed
 	return isTight && c.wanted() > c.Reserved
 }
 
@@ -49,16 +49,16 @@ func (c Claim) wanted() int64 {
 	switch {
 	case c.Limit == 0:
 		return c.Reserved
-	case c.IsReleased():
-		return max(min(c.Used+c.Needed, c.Limit), minReservation)
+	case c.IsReleased() && c.Needed == 0: // It needs free space only for replays and for the last dead letters.
+		return max(min(c.Used, c.Limit), MinReservation)
 	default:
-		return min(max(c.Used*7/4+c.Needed, c.Guaranteed), c.Limit)
+		return min(max((c.Used+c.Needed)*7/4, c.Guaranteed), c.Limit)
 	}
 }
 
 // desired is like wanted, but keeps a reservation that is good enough.
 func (c Claim) desired(trimUnused bool) int64 {
-	if c.WantsMore() || c.Reserved > c.Limit || c.IsReleased() || trimUnused && c.Reserved > 2*c.wanted() {
+	if c.WantsMore() || c.Reserved > c.Limit || trimUnused && (c.IsReleased() || c.Reserved > 2*c.wanted()) {
 		return c.wanted()
 	}
 	return c.Reserved
@@ -81,13 +81,15 @@ func limitTo(next map[string]int64, claims []namedClaim, budget int64) {
 	}))
 	free := max(budget-usageOf(claims).Reserved, 0)
 	for _, c := range claims {
-		next[c.name] = min(next[c.name], c.withShare(share), max(c.Reserved+free, c.Guaranteed))
+		if !c.IsLedger {
+			next[c.name] = min(next[c.name], c.withShare(share), max(c.Reserved+free, c.Guaranteed))
+		}
 	}
 }
 
 // withShare returns the reservation of a stream that may take a given amount from the pool.
 func (c Claim) withShare(share int64) int64 {
-	if c.Limit == 0 || c.IsReleased() {
+	if c.Limit == 0 || c.IsReleased() || c.IsLedger {
 		return c.wanted()
 	}
 	return min(c.wanted(), c.Guaranteed+share)

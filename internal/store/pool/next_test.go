@@ -24,6 +24,8 @@ func claim(guaranteed, limit, used, reserved int64, servers ...string) pool.Clai
 
 func TestNext(t *testing.T) {
 	quarantine := func(c pool.Claim) pool.Claim { c.IsQuarantine = true; return c }
+	ledger := func(c pool.Claim) pool.Claim { c.IsLedger = true; return c }
+	writing := func(c pool.Claim, needed int64) pool.Claim { c.Needed = needed * mi; return c }
 	log := func(c pool.Claim) pool.Claim { c.DropsOldest = true; return c }
 	for name, test := range map[string]struct {
 		capacity   int64
@@ -47,7 +49,10 @@ func TestNext(t *testing.T) {
 		"unused space goes back":                   {1600, true, claim(64, 1000, 1, 512), nil, 64},
 		"a short pool takes unused space at once":  {1600, false, claim(64, 1000, 1, 512), []pool.Claim{claim(1000, 1000, 0, 1000)}, 64},
 		"a lowered limit leaves the stored events": {1600, false, claim(10, 10, 80, 512), nil, 90},
-		"a released stream keeps what it holds":    {1600, false, claim(0, 1000, 3, 64), nil, 3},
+		"a released stream keeps what it holds":    {1600, true, claim(0, 1000, 3, 64), nil, 3},
+		"a released stream grows for a write":      {1600, false, writing(claim(0, 1000, 3, 3), 1), nil, 7},
+		"a large write leaves free space":          {1600, false, writing(claim(16, 1000, 0, 16), 16), nil, 28},
+		"the ledger may use the headroom":          {1600, false, ledger(claim(64, 9000, 60, 64)), []pool.Claim{claim(64, 9000, 1436, 1436)}, 105},
 		"quarantines share an eighth":              {1600, false, quarantine(claim(4, 256, 100, 100)), []pool.Claim{quarantine(claim(4, 256, 108, 108))}, 100},
 	} {
 		p := pool.Pool{Capacity: test.capacity * mi, Claims: map[string]pool.Claim{"tested": test.claim}}

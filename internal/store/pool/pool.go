@@ -22,6 +22,8 @@ import (
 type Pool struct {
 	// Capacity is the number of bytes that the streams on one server may reserve. It is 0 if that number is not known.
 	Capacity int64
+	// IsAccountLimit is true if Capacity is the limit of the NATS account, which counts the streams of all servers together.
+	IsAccountLimit bool
 	// Claims are indexed by the name of their stream.
 	Claims map[string]Claim
 }
@@ -41,28 +43,44 @@ type Claim struct {
 	DropsOldest bool
 	// IsQuarantine is true for a stream that strangers can fill.
 	IsQuarantine bool
+	// IsLedger is true for the ledger's bucket. It never waits for the pool, because no event can retire while it is full.
+	IsLedger bool
 }
 
 // Of returns the pool of the listed streams. It omits the streams that did not respond.
-func Of(streams natsio.Listing) Pool {
-	p := Pool{Claims: make(map[string]Claim, len(streams))}
+func Of(streams natsio.Listing) Pool { return Pool{}.Updated(streams) }
+
+// Updated returns the pool of a newer listing. A stream that did not respond keeps its claim, and so do the deferred streams that
+// it has recorded. Otherwise, their space would look free.
+func (p Pool) Updated(streams natsio.Listing) Pool {
+	next := Pool{Capacity: p.Capacity, IsAccountLimit: p.IsAccountLimit, Claims: make(map[string]Claim, len(streams))}
+	for name, claim := range p.Claims {
+		source := name
+		if _, exists := streams[name]; !exists && claim.Deferred != nil {
+			source = wire.DeadLetterStream(claim.Deferred.Metadata[wire.MetaNamespace])
+		}
+		if info, exists := streams[source]; exists && info == nil {
+			next.Claims[name] = claim
+		}
+	}
 	for name, info := range streams {
 		if info == nil {
 			continue
 		}
-		p.Claims[name] = ClaimOf(info)
+		next.Claims[name] = ClaimOf(info)
 		for _, config := range streammeta.DeferredOf(info.Config) {
 			if _, exists := streams[config.Name]; !exists {
 				claim := ClaimOf(&jetstream.StreamInfo{Config: config, Cluster: info.Cluster})
 				claim.Deferred = &config
-				p.Claims[config.Name] = claim
+				next.Claims[config.Name] = claim
 			}
 		}
 	}
 	if bucket := streams[wire.LedgerStream]; bucket != nil {
-		p.Capacity, _ = strconv.ParseInt(bucket.Config.Metadata[wire.MetaCapacity], 10, 64) // Without the key, it is not known.
+		next.Capacity, _ = strconv.ParseInt(bucket.Config.Metadata[wire.MetaCapacity], 10, 64) // Without the key, it is not known.
+		next.IsAccountLimit = bucket.Config.Metadata[wire.MetaCapacityOfAccount] == "true"
 	}
-	return p
+	return next
 }
 
 // ClaimOf returns the claim of a stream. A stream without a max_bytes counts as having reserved exactly what it holds.
@@ -71,6 +89,7 @@ func ClaimOf(info *jetstream.StreamInfo) Claim {
 		Size: streammeta.SizeOf(info.Config), Used: int64(info.State.Bytes), Reserved: info.Config.MaxBytes,
 		DropsOldest:  info.Config.Discard == jetstream.DiscardOld,
 		IsQuarantine: strings.HasPrefix(info.Config.Name, wire.QuarantineStream("")),
+		IsLedger:     info.Config.Name == wire.LedgerStream,
 	}
 	switch {
 	case info.Config.Storage == jetstream.MemoryStorage:
@@ -89,6 +108,10 @@ func ClaimOf(info *jetstream.StreamInfo) Claim {
 
 // HasRoom reports whether the waiting write fits into the reservation.
 func (c Claim) HasRoom() bool { return c.Limit == 0 || c.Used+c.Needed <= c.Reserved }
+
+// IsAtLimit reports whether the stream reserves exactly its limit. If it does not, a lack of space comes from a short pool or from a
+// lowered limit, and neither may cost a subscriber a pending event.
+func (c Claim) IsAtLimit() bool { return c.Reserved == c.Limit }
 
 // Usage sums up the claims on one server.
 type Usage struct {
@@ -122,13 +145,15 @@ type namedClaim struct {
 	Claim
 }
 
-// byServer groups the claims by their servers. A claim that names no server counts on every server.
+// byServer groups the claims by their servers. A claim that names no server counts on every server. Under an account's limit, all
+// claims form one group.
 func (p Pool) byServer() map[string][]namedClaim {
 	byServer := map[string][]namedClaim{}
 	var everywhere []namedClaim
 	for name, c := range p.Claims {
-		if len(c.Servers) == 0 {
+		if len(c.Servers) == 0 || p.IsAccountLimit {
 			everywhere = append(everywhere, namedClaim{name, c})
+			continue
 		}
 		for _, server := range c.Servers {
 			byServer[server] = append(byServer[server], namedClaim{name, c})

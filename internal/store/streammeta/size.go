@@ -33,7 +33,7 @@ func FixedSize(bytes int64) Size { return Size{Guaranteed: bytes, Limit: bytes} 
 // IsFixed reports whether the stream takes nothing from the pool.
 func (s Size) IsFixed() bool { return s.Guaranteed >= s.Limit }
 
-// IsReleased reports whether the stream has lost its guarantee, because its owner is deleted. It reserves only what it holds.
+// IsReleased reports whether the stream has lost its guarantee, because nothing uses it any more. It reserves only what it holds.
 func (s Size) IsReleased() bool { return s.Guaranteed == 0 && s.Limit > 0 }
 
 // RecordIn writes the bounds to a stream's metadata. It does not change the stream's max_bytes.
