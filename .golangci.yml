@@ -38,6 +38,7 @@ linters:
             - github.com/hookjet/hookjet/api
             - github.com/hookjet/hookjet/consumer/shared
             - github.com/hookjet/hookjet/internal/expr
+            - github.com/hookjet/hookjet/internal/process
             - github.com/hookjet/hookjet/internal/provider
             - github.com/hookjet/hookjet/internal/route
             - github.com/hookjet/hookjet/internal/store

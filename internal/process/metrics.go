@@ -8,9 +8,12 @@ import (
 	dto "github.com/prometheus/client_model/go"
 )
 
-// MetricsPath is the admin path that returns all metrics. NonZeroMetricsPath leaves out the series whose value is 0, which are most
-// series of an idle installation. A pod of an earlier version ignores the query, and returns all metrics.
-const MetricsPath, NonZeroMetricsPath = "/metrics", MetricsPath + "?omit=zero"
+const (
+	// MetricsPath is the admin path that returns all metrics.
+	MetricsPath = "/metrics"
+	// NonZeroMetricsPath leaves out the series whose value is 0, which are most series of an idle installation.
+	NonZeroMetricsPath = MetricsPath + "?omit=zero"
+)
 
 func metricsHandler(registry *prometheus.Registry) http.HandlerFunc {
 	filtered := prometheus.NewRegistry()

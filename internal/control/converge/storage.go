@@ -44,7 +44,7 @@ func (c *Converger) readStorage(ctx context.Context, endpoints []*endpoint) {
 		if !oldest[i].isCurrent(stream) {
 			found, err := c.findOldestEvent(ctx, stream, e.Route.Subject)
 			if err != nil {
-				return nil
+				return err
 			}
 			oldest[i] = found
 		}
