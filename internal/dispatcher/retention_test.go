@@ -205,6 +205,20 @@ func TestALoweredLimitCostsAnotherNamespaceNoEventAndNoBody(t *testing.T) {
 	}
 }
 
+func TestABacklogThatMustStayIsNotRead(t *testing.T) {
+	t.Parallel()
+	s := withLimits(t, 0, provision.Limits{MaxAge: time.Hour, MaxBytes: 4 * megabyte})
+	s.Subscribe("paused", time.Hour)
+	stored := len(fill(s))
+	s.Provision(provision.Limits{MaxAge: time.Hour, MaxBytes: megabyte})
+	dispatcher := testkit.Connect(t, s.JS.Conn().ConnectedUrl())
+	s.Dispatch(dispatcher)
+	time.Sleep(time.Second) // The dispatcher makes several passes in this time.
+	if received := dispatcher.Conn().Stats().InMsgs; received >= uint64(stored) {
+		t.Errorf("the dispatcher has received %d messages beside a backlog of %d", received, stored)
+	}
+}
+
 func TestARevokedSubscriberGetsNoDeadLetters(t *testing.T) {
 	t.Parallel()
 	s := withLimits(t, 0, provision.Limits{MaxAge: step})

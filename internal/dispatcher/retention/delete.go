@@ -11,9 +11,8 @@ import (
 	"github.com/hookjet/hookjet/internal/dispatcher/dlq"
 )
 
-// pausePerEvent delays the repetition of a scan, for each event that the scan has read without retiring it.
-// It is about ten times the time to read one event.
-const pausePerEvent = 100 * time.Microsecond
+// pauseFactor delays the repetition of a scan, by a multiple of the time that it took to read the events that had to stay.
+const pauseFactor = 10
 
 // cursor is the position of deleteIndividually. Without the cursor, each run would again read all the events that must stay.
 type cursor struct {
@@ -32,11 +31,13 @@ func (r *Retirer) deleteIndividually(ctx context.Context, s *dlq.Stream, g goal,
 	}
 	var firstErr error
 	for started := time.Now(); time.Since(started) < maxRetireTime; {
+		readAt := time.Now()
 		events, sizes, err := nextBatch(ctx, s, g, at.next, end)
 		if err != nil || len(events) == 0 {
 			at.isComplete = at.isComplete || err == nil
 			return finished, errors.Join(firstErr, err)
 		}
+		pausePerEvent := pauseFactor * time.Since(readAt) / time.Duration(len(events))
 		deleted, err := r.deleteEvents(ctx, s, g.Policy, events)
 		firstErr = cmp.Or(firstErr, err)
 		at.next, at.isComplete = events[len(events)-1].Sequence+1, false
@@ -55,12 +56,13 @@ func (r *Retirer) deleteIndividually(ctx context.Context, s *dlq.Stream, g goal,
 // nextBatch returns enough events to reach the goal, starting at the given sequence. It also returns their sizes. The events have no
 // headers or payloads.
 func nextBatch(ctx context.Context, s *dlq.Stream, g goal, from, end uint64) (events []*natsio.Message, sizes []uint64, err error) {
-	if g.excess(s) == 0 {
+	filters := withoutBacklogs(g.filters, g.keptFor, max(from, s.CachedInfo().State.FirstSeq))
+	if g.excess(s) == 0 || len(filters) == 0 && len(g.filters) > 0 {
 		return nil, nil, nil
 	}
 	// Without the lower bound, a small excess would lead to many tiny batches when most events must stay.
 	wantedBytes, bytes := max(g.excess(s), s.CachedInfo().State.Bytes/50), uint64(0)
-	for event, err := range natsio.Scan(ctx, s.Stream, natsio.Range{From: from, Through: end - 1, Filters: g.filters, HeadersOnly: true}) {
+	for event, err := range natsio.Scan(ctx, s.Stream, natsio.Range{From: from, Through: end - 1, Filters: filters, HeadersOnly: true}) {
 		if err != nil {
 			return nil, nil, err
 		}

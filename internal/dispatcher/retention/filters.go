@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hookjet/hookjet/consumer/shared/natsio"
+	"github.com/hookjet/hookjet/consumer/shared/subscription"
 	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/dispatcher/dlq"
 	"github.com/hookjet/hookjet/internal/store/streammeta"
@@ -31,6 +32,18 @@ func retirableFilters(s *dlq.Stream, consumers []*dlq.Consumer) (filters []strin
 		}
 	}
 	return withoutSubsets(filters)
+}
+
+// withoutBacklogs removes each filter whose events, from the given sequence on, are all undelivered to one of the consumers.
+// Such a backlog can have millions of events, and reading it would find none that may retire.
+func withoutBacklogs(filters []string, consumers []*dlq.Consumer, from uint64) []string {
+	return slices.DeleteFunc(slices.Clone(filters), func(filter string) bool {
+		return slices.ContainsFunc(consumers, func(c *dlq.Consumer) bool {
+			wanted := subscription.Filters(c.ConsumerInfo)
+			wantsAll := len(wanted) == 0 || slices.ContainsFunc(wanted, func(outer string) bool { return includes(outer, filter) })
+			return wantsAll && c.NumPending > 0 && c.Delivered.Stream < from
+		})
+	})
 }
 
 // withoutSubsets removes each filter that another filter includes, because NATS refuses such a list.
@@ -74,16 +87,16 @@ func (u *unreadShare) isOverHalf(ctx context.Context, s *dlq.Stream, retirable [
 		return false, err
 	}
 	maps.DeleteFunc(counts, func(subject string, _ uint64) bool { return wire.Matches(subject, retirable) })
-	state := s.CachedInfo().State
-	var bytes, scanned uint64
+	state, started := s.CachedInfo().State, time.Now()
+	var bytes uint64
 	for subjects := range slices.Chunk(slices.Collect(maps.Keys(counts)), maxFilters) {
 		for event, err := range natsio.Scan(ctx, s.Stream, natsio.Range{Through: state.LastSeq, Filters: subjects, HeadersOnly: true}) {
 			if err != nil {
 				return false, err
 			}
-			bytes, scanned = bytes+natsio.SizeOf(event), scanned+1
+			bytes += natsio.SizeOf(event)
 		}
 	}
-	*u = unreadShare{wasOverHalf: bytes > state.Bytes/2, validUntil: time.Now().Add(time.Duration(scanned) * pausePerEvent)}
+	*u = unreadShare{wasOverHalf: bytes > state.Bytes/2, validUntil: time.Now().Add(pauseFactor * time.Since(started))}
 	return u.wasOverHalf, nil
 }

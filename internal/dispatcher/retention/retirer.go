@@ -64,6 +64,8 @@ type goal struct {
 	filters []string
 	// keptBytes is the size of the stream at which the goal is reached.
 	keptBytes uint64
+	// keptFor has the consumers whose pending events all stay. It only saves work, because the Policy decides what stays.
+	keptFor []*dlq.Consumer
 	dlq.Policy
 }
 
@@ -147,7 +149,7 @@ func (r *Retirer) retireBySize(ctx context.Context, s *dlq.Stream, consumers []*
 		return nil
 	}
 	if hasShortage { // pending events stay, because a dead letter would need as much storage as its event
-		g.keptBytes = uint64(keptInShortage * float64(info.State.Bytes))
+		g.keptBytes, g.keptFor = uint64(keptInShortage*float64(info.State.Bytes)), consumers
 		_, err := r.pursue(ctx, s, g, &r.bySize)
 		return err
 	}
@@ -162,7 +164,7 @@ func (r *Retirer) retireBySize(ctx context.Context, s *dlq.Stream, consumers []*
 		}
 	}
 	if keepsPending {
-		g.Own, g.Foreign = dlq.Keep, dlq.Keep
+		g.Own, g.Foreign, g.keptFor = dlq.Keep, dlq.Keep, consumers
 	}
 	isProgressing, err := r.pursue(ctx, s, g, &r.bySize)
 	isStuck := !isProgressing && isAbove(s.CachedInfo(), lastResortWatermark) && r.bySize.skippedBytes > shareOfSize(info, maxBlockedShare)
