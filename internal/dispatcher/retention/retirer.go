@@ -52,9 +52,9 @@ type Retirer struct {
 	// Each kind of goal has its own cursor.
 	byAge, bySize, lastResort cursor
 	unread                    unreadShare
-	// isOutOfTime is set if Retire has left work unfinished. lastSequence is the stream's last sequence at the previous NextRun.
-	isOutOfTime  bool
-	lastSequence uint64
+	// isOutOfTime is set if Retire has left work unfinished. previous is the stream's state at the previous NextRun.
+	isOutOfTime bool
+	previous    jetstream.StreamState
 }
 
 // goal says which events of a stream should retire.
@@ -101,11 +101,14 @@ func (r *Retirer) FlushLedger(ctx context.Context, stream string) error {
 	return r.ledger.Flush(ctx, r.JS, stream)
 }
 
-// NextRun returns how soon Retire should run again. The usual interval is cut to a tenth while a stream with a size limit is growing
-// or nearly full, so that events retire before the stream is full.
+// NextRun returns how soon Retire should run again. The usual interval is cut to a tenth while a stream with a size limit is changing
+// or is near that limit, so that events retire before the stream is full. A stream that only waits for the pool is not hurried,
+// because each of its runs asks the pool again.
 func (r *Retirer) NextRun(s *dlq.Stream, interval time.Duration) time.Duration {
-	if info := s.CachedInfo(); info.Config.MaxBytes > 0 && (info.State.LastSeq != r.lastSequence || isAbove(info, lowWatermark)) {
-		interval, r.lastSequence = interval/10, info.State.LastSeq
+	info := s.CachedInfo()
+	isChanging := info.State.LastSeq != r.previous.LastSeq || info.State.Msgs != r.previous.Msgs
+	if info.Config.MaxBytes > 0 && (isChanging || isAbove(info, lowWatermark) && pool.ClaimOf(info).IsAtLimit()) {
+		interval, r.previous = interval/10, info.State
 	}
 	if r.isOutOfTime {
 		interval, r.isOutOfTime = 0, false
