@@ -15,6 +15,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/hookjet/hookjet/internal/natsconn"
 	"github.com/hookjet/hookjet/test/testkit"
 )
 
@@ -35,9 +36,10 @@ func BenchmarkCompression(b *testing.B) {
 	}
 	rand.New(rand.NewPCG(1, 0)).Shuffle(len(payloads), func(i, j int) { payloads[i], payloads[j] = payloads[j], payloads[i] })
 	dir := b.TempDir()
-	servers := testkit.Must(testkit.StartServers("nats-server", dir, 1, false))
+	servers := testkit.Must(testkit.StartServers(testkit.BuildNATS(b), dir, 1, false))
 	defer servers.Kill()
 	js := testkit.Connect(b, servers.URL(""))
+	testkit.Eventually(b, func() error { return natsconn.Check(js.Conn()) })
 
 	type costs struct{ disk, write, read, fetch float64 }
 	measure := func(compression jetstream.StoreCompression) (c costs) {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -20,8 +18,7 @@ import (
 // BenchmarkErase erases events of 2 kB while other events are being published, and searches the servers' files.
 // A cluster syncs every write. A single server does not, because it would then take hours to fill.
 func BenchmarkErase(b *testing.B) {
-	program := filepath.Join(b.TempDir(), "nats-server")
-	testkit.Check(b, exec.Command("go", "build", "-o", program, "github.com/nats-io/nats-server/v2").Run())
+	program := testkit.BuildNATS(b)
 	for _, c := range []struct{ servers, events, namespaces int }{{1, 1000, 1}, {1, 500_000, 1}, {1, 1000, 300}, {3, 1000, 1}, {3, 500_000, 1}} {
 		b.Run(fmt.Sprintf("servers=%d/events=%d/namespaces=%d", c.servers, c.events, c.namespaces), func(b *testing.B) {
 			dir, policy := b.TempDir(), testkit.StreamPolicy()

@@ -81,7 +81,6 @@ type idleInstallation struct {
 func startIdleInstallation(b *testing.B, source string) *idleInstallation {
 	programs := b.TempDir()
 	runIn(b, source, "go", "build", "-o", programs, "./cmd/hookjet", "./test/e2e/testdata/idle")
-	runIn(b, repository, "go", "build", "-o", filepath.Join(programs, "nats-server"), "github.com/nats-io/nats-server/v2")
 	address := testkit.FreeAddress()
 	in := &idleInstallation{
 		installation: &installation{apiServer: startAPIServer(b), nats: &testkit.NATS{URL: "nats://" + address}}, b: b,
@@ -94,7 +93,7 @@ func startIdleInstallation(b *testing.B, source string) *idleInstallation {
 	config := filepath.Join(programs, "nats.conf")
 	settings := fmt.Appendf(nil, "listen: %q\nmax_payload: 8MB\njetstream {store_dir: %q, max_file_store: 1TB}\n", address, b.TempDir())
 	testkit.Check(b, os.WriteFile(config, settings, 0o600))
-	in.processes["nats"] = []*testkit.Process{launchProgram(b, filepath.Join(programs, "nats-server"), "-c", config)}
+	in.processes["nats"] = []*testkit.Process{launchProgram(b, testkit.BuildNATS(b), "-c", config)}
 	in.js = testkit.Connect(b, in.nats.URL)
 	subscriptions := in.applyTeams(sink.URL)
 	in.launchPods(filepath.Join(programs, "hookjet"))

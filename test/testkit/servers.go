@@ -60,12 +60,17 @@ func (s *Servers) Kill() {
 	}
 }
 
+// BuildNATS builds nats-server, and returns the path of the program.
+func BuildNATS(b *testing.B) string {
+	program := filepath.Join(b.TempDir(), "nats-server")
+	Check(b, exec.Command("go", "build", "-o", program, "github.com/nats-io/nats-server/v2").Run())
+	return program
+}
+
 // StartSeparateNATS builds and starts one server, so that a benchmark's heap contains only hookjet's memory. It returns the server's
 // URL.
 func StartSeparateNATS(b *testing.B) string {
-	program := filepath.Join(b.TempDir(), "nats-server")
-	Check(b, exec.Command("go", "build", "-o", program, "github.com/nats-io/nats-server/v2").Run())
-	servers, err := StartServers(program, b.TempDir(), 1, false)
+	servers, err := StartServers(BuildNATS(b), b.TempDir(), 1, false)
 	b.Cleanup(servers.Kill)
 	Check(b, err)
 	return servers.URL("")
