@@ -62,6 +62,12 @@ func TestTheSpoolKeepsRefusedEventsAcrossARestartAndStoresThemWhenNATSIsBack(t *
 
 	server.Start()
 	pod = startWith(t, server.URL, options, routes...)
+	testkit.Eventually(t, func() error { // The spool can look empty while the new process moves the files to its own folder.
+		if stored := testkit.Stream(t, pod.js, stream).CachedInfo().State.Msgs; stored < 2 {
+			return fmt.Errorf("%d events are stored", stored)
+		}
+		return nil
+	})
 	awaitSpooled(t, options, 0)
 	for _, message := range pod.expectStored(2) {
 		if message.Header.Get(wire.HeaderRecovered) != "spool" {

@@ -97,16 +97,18 @@ func TestGuaranteesThatDoNotFitAreRefusedWithTheFigures(t *testing.T) {
 func TestThePoolGivesWayToANewGuaranteeOnANATSOfUnknownSize(t *testing.T) {
 	t.Parallel()
 	s := startPooled(t, serverOf30Mi, "--namespaces", `{"late":{"guaranteedBytes":"4Mi"}}`)
-	s.store(1000)
+	s.store(1)
+	// The test sets the reservation itself, because a growth that NATS refuses would reveal the capacity too early.
+	grown := testkit.Stream(t, s.js, "HOOKJET_shop").CachedInfo().Config
+	grown.MaxBytes = 27 << 20
+	testkit.Must(s.js.UpdateStream(t.Context(), grown))
+	s.store(850)
 	s.awaitDelivered(0)
-	testkit.Eventually(t, func() error {
-		if reserved := s.reserved(); reserved < 24<<20 {
-			return fmt.Errorf("the stream reserves only %d bytes", reserved)
-		}
-		return nil
-	})
 	s.apply(false, teamEndpoint("late"))
 	s.awaitOutput("Endpoint late/github is Ready")
+	if reserved := s.reserved(); reserved >= grown.MaxBytes {
+		t.Errorf("the stream still reserves %d bytes", reserved)
+	}
 	s.store(20)
 	s.expectNoDeadLetters()
 }
