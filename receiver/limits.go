@@ -81,7 +81,7 @@ const (
 	quarantineOverhead = 1 << 10
 	// quarantineTimeout limits each wait of a request that is being quarantined.
 	quarantineTimeout = time.Second
-	// roomTimeout limits the wait for a quarantine to be created or to grow.
+	// roomTimeout limits the wait for a quarantine to grow.
 	roomTimeout = 5 * time.Second
 	// A receiver reads a share's usage again after usageMaxAge, and after it has added the share's size divided by usageSteps.
 	usageMaxAge, usageSteps = time.Second, 64

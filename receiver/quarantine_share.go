@@ -38,10 +38,7 @@ func (s *quarantineShare) admit(req *requestState, size int64) (quarantine.Sende
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if time.Since(s.readAt) > usageMaxAge || s.added > s.share.Bytes/usageSteps {
-		s.readErr = req.receiver.withRoom(wire.QuarantineStream(req.endpoint.Namespace), 0, func() (err error) {
-			s.shareState, err = req.receiver.readShare(req.endpoint)
-			return err
-		})
+		s.shareState, s.readErr = req.receiver.readShare(req.endpoint)
 		s.readAt, s.added = time.Now(), 0
 	}
 	sender, limits := quarantine.KnownSender, knownSenderLimits

@@ -50,7 +50,7 @@ func TestAFloodTakesThePoolAndLeavesEveryGuarantee(t *testing.T) {
 	s.awaitOutput("Endpoint quiet/github is Ready")
 	s.awaitOutput("Subscription shop/app is Paused")
 	streams := testkit.Must(natsio.StreamsOn(t.Context(), s.js, ""))
-	if streams = slices.DeleteFunc(streams, func(name string) bool { return !strings.Contains(name, "quiet") }); len(streams) != 3 { // Events, dead letters and advisories.
+	if streams = slices.DeleteFunc(streams, func(name string) bool { return !strings.Contains(name, "quiet") }); len(streams) != 4 { // Events, dead letters, advisories and the quarantine.
 		t.Errorf("an idle namespace has the streams %v", streams)
 	}
 
@@ -64,7 +64,7 @@ func TestAFloodTakesThePoolAndLeavesEveryGuarantee(t *testing.T) {
 	}
 	testkit.Check(t, s.postSized("quiet", "wrong", 20_000, 401))
 	if kept := testkit.Stream(t, s.js, "HOOKJET_QUARANTINE_quiet").CachedInfo().State.Msgs; kept != 1 {
-		t.Errorf("the quarantine has %d requests after its first use", kept)
+		t.Errorf("the quarantine has %d requests", kept)
 	}
 	s.expectNoDeadLetters()
 

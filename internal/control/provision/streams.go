@@ -74,9 +74,6 @@ func (p *Provisioner) deferredStreams(requests []*StreamRequest) []streamSpec {
 	if slices.ContainsFunc(requests, p.needsBodyStore) {
 		specs = append(specs, p.bodyStream(requests[0].Owner))
 	}
-	if slices.ContainsFunc(requests, func(r *StreamRequest) bool { return r.QuarantineAge > 0 }) {
-		specs = append(specs, p.quarantineStream(requests))
-	}
 	return slices.DeleteFunc(specs, func(spec streamSpec) bool { return !spec.isDeferred })
 }
 
@@ -144,12 +141,14 @@ func (p *Provisioner) requestStream(owner streammeta.Owner) streamSpec {
 
 // quarantineStream returns the spec of the stream that keeps a namespace's unverified requests. Its MaxAge is at least the default,
 // so that an endpoint that is deleted and applied again finds its requests. The controller applies each endpoint's own limit.
+//
+// The stream is not created on first use, because the requests that arrive while it elects its leader would be lost.
 func (p *Provisioner) quarantineStream(requests []*StreamRequest) streamSpec {
 	owner := requests[0].Owner
 	subject := wire.Below(wire.QuarantineSubject(owner.Namespace))
 	spec := p.namespaceStream(owner, wire.QuarantineStream(owner.Namespace), "sealed requests to namespace %s that did not verify", subject)
 	spec.maxAge, spec.size = route.DefaultQuarantineAge, spec.policy.quarantineSize()
-	spec.isUnreserved, spec.isDeferred = spec.policy.EventSize().Limit == 0, !spec.policy.EventSize().IsFixed()
+	spec.isUnreserved = spec.policy.EventSize().Limit == 0
 	for _, request := range requests {
 		spec.maxAge = max(spec.maxAge, request.QuarantineAge)
 	}

@@ -6,9 +6,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookjet/hookjet/api/v1alpha1"
-	"github.com/hookjet/hookjet/consumer/shared/wire"
 	"github.com/hookjet/hookjet/internal/store/quarantine"
-	"github.com/hookjet/hookjet/internal/store/streammeta"
 )
 
 // QuarantineState says whether an endpoint keeps requests in the quarantine.
@@ -59,12 +57,8 @@ type SenderUsage struct {
 func (q Quarantine) Usage(ctx context.Context) (map[string]QuarantineUsage, error) {
 	stream, err := q.open(ctx)
 	var used map[string]quarantine.Usage
-	var info *jetstream.StreamInfo
 	if stream != nil {
-		info = stream.CachedInfo()
 		used, err = quarantine.ReadUsage(ctx, stream, q.Service.Namespace, "*")
-	} else if err == nil {
-		info, err = q.deferredStream(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -74,7 +68,7 @@ func (q Quarantine) Usage(ctx context.Context) (map[string]QuarantineUsage, erro
 		states[name] = QuarantineDeleted
 	}
 	for name, endpoint := range q.Endpoints {
-		if states[name] = quarantineStateOf(endpoint, info != nil); states[name] == QuarantineActive {
+		if states[name] = quarantineStateOf(endpoint, stream != nil); states[name] == QuarantineActive {
 			active++
 		}
 	}
@@ -82,27 +76,13 @@ func (q Quarantine) Usage(ctx context.Context) (map[string]QuarantineUsage, erro
 	for name, state := range states {
 		usage := newQuarantineUsage(name, state, used[name])
 		if state == QuarantineActive {
-			usage.setRoom(used[name], info, active)
+			usage.setRoom(used[name], stream.CachedInfo(), active)
 		}
 		if state != QuarantineDeleted || usage.Known.Requests+usage.Strangers.Requests > 0 {
 			all[name] = usage
 		}
 	}
 	return all, nil
-}
-
-// deferredStream describes the empty quarantine that the namespace gets on first use. It returns nil if the namespace would get none.
-func (q Quarantine) deferredStream(ctx context.Context) (*jetstream.StreamInfo, error) {
-	deadLetters, err := q.Service.openStream(ctx, wire.DeadLetterStream(q.Service.Namespace))
-	if deadLetters == nil {
-		return nil, err
-	}
-	for _, config := range streammeta.DeferredOf(deadLetters.CachedInfo().Config) {
-		if config.Name == wire.QuarantineStream(q.Service.Namespace) {
-			return &jetstream.StreamInfo{Config: config}, nil
-		}
-	}
-	return nil, nil
 }
 
 func quarantineStateOf(endpoint v1alpha1.WebhookEndpoint, hasStream bool) QuarantineState {
