@@ -86,7 +86,7 @@ func TestGuaranteesThatDoNotFitAreRefusedWithTheFigures(t *testing.T) {
 	t.Parallel()
 	s := startPooled(t, serverOf30Mi, "--volume-bytes", "32Mi", "--namespaces", `{"large":{"guaranteedBytes":"16Mi"}}`)
 	s.apply(false, teamEndpoint("large"))
-	s.awaitOutput("this namespace needs 36Mi more on each server, and the other guarantees leave less than that of the 30Mi")
+	s.awaitOutput("this namespace needs 32Mi more on each server, and the other guarantees leave less than that of the 30Mi")
 	for _, name := range testkit.Must(natsio.StreamsOn(t.Context(), s.js, "")) {
 		if strings.Contains(name, "large") {
 			t.Errorf("the refused namespace has the stream %s", name)
