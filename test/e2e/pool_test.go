@@ -100,9 +100,9 @@ func TestThePoolGivesWayToANewGuaranteeOnANATSOfUnknownSize(t *testing.T) {
 	s.store(1)
 	// The test sets the reservation itself, because a growth that NATS refuses would reveal the capacity too early.
 	grown := testkit.Stream(t, s.js, "HOOKJET_shop").CachedInfo().Config
-	grown.MaxBytes = 27 << 20
+	grown.MaxBytes = 23 << 20
 	testkit.Must(s.js.UpdateStream(t.Context(), grown))
-	s.store(850)
+	s.store(700)
 	s.awaitDelivered(0)
 	s.apply(false, teamEndpoint("late"))
 	s.awaitOutput("Endpoint late/github is Ready")
